@@ -1,0 +1,106 @@
+// Package imageref reads image references as the kubelet does, and knows ECR's host names.
+//
+// A name with no host is on docker.io, a single name there is under library/,
+// and a reference with neither tag nor digest means the tag "latest".
+package imageref
+
+import (
+	_ "crypto/sha256" // digests parse only for linked hashes
+	_ "crypto/sha512"
+	"fmt"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
+)
+
+// DockerHub is the host of every reference that names none.
+const DockerHub = "docker.io"
+
+// Ref is a parsed reference that remembers its spelling. The zero Ref is "no image".
+type Ref struct {
+	written string
+	host    string
+	path    string
+	tag     string
+	digest  digest.Digest
+}
+
+// Parse reads a reference.
+func Parse(written string) (Ref, error) {
+	named, err := reference.ParseNormalizedNamed(written)
+	if err != nil {
+		return Ref{}, fmt.Errorf("image %q: %w", written, err)
+	}
+	named = reference.TagNameOnly(named)
+	ref := Ref{written: written, host: reference.Domain(named), path: reference.Path(named)}
+	if tagged, ok := named.(reference.Tagged); ok {
+		ref.tag = tagged.Tag()
+	}
+	if digested, ok := named.(reference.Digested); ok {
+		ref.digest = digested.Digest()
+	}
+	return ref, nil
+}
+
+// MustParse is Parse for references that are constants.
+func MustParse(written string) Ref {
+	ref, err := Parse(written)
+	if err != nil {
+		panic(err)
+	}
+	return ref
+}
+
+// IsZero reports whether r names no image.
+func (r Ref) IsZero() bool { return r.written == "" }
+
+// String returns the reference as it was written.
+func (r Ref) String() string { return r.written }
+
+// Host returns the registry, with its port if it has one.
+func (r Ref) Host() string { return r.host }
+
+// Path returns the repository's name within its registry.
+func (r Ref) Path() string { return r.path }
+
+// Tag returns the tag, which is empty only for a reference by digest alone.
+func (r Ref) Tag() string { return r.tag }
+
+// Digest returns the digest, if the reference has one.
+func (r Ref) Digest() digest.Digest { return r.digest }
+
+// Repository returns host/path, the name by which the kubelet picks credentials.
+func (r Ref) Repository() string { return r.host + "/" + r.path }
+
+// Object returns what a runtime asks the registry for: the digest if there is one, else the tag.
+func (r Ref) Object() string {
+	if r.digest != "" {
+		return r.digest.String()
+	}
+	return r.tag
+}
+
+// Canonical returns the name under which a runtime stores the image. A digest displaces the tag.
+func (r Ref) Canonical() string {
+	if r.digest != "" {
+		return r.Repository() + "@" + r.digest.String()
+	}
+	return r.Repository() + ":" + r.tag
+}
+
+// WithTag returns the reference to another tag of the same repository.
+func (r Ref) WithTag(tag string) (Ref, error) { return Parse(r.Repository() + ":" + tag) }
+
+// ECR returns the private ECR registry that holds the image, if one does.
+func (r Ref) ECR() (ECR, bool) { return ParseECR(r.host) }
+
+// HostOf guesses the registry of a reference that may not parse, such as one
+// that a reporter has partly blanked out.
+func HostOf(written string) string {
+	first, _, hasPath := strings.Cut(written, "/")
+	if hasPath && (strings.ContainsAny(first, ".:") || first == "localhost") {
+		return first
+	}
+	return DockerHub
+}
