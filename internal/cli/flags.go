@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/surepull/surepull/internal/finding"
+)
+
+// A format is a value of --output.
+type format string
+
+const (
+	formatText     format = "text"
+	formatJSON     format = "json"
+	formatMarkdown format = "markdown"
+)
+
+// outputFlag adds -o, which takes text, json and any extra formats.
+func outputFlag(cmd *cobra.Command, target *format, extra ...format) {
+	choiceFlag(cmd, target, "output", "o", "output format", append([]format{formatText, formatJSON}, extra...))
+}
+
+// failOnFlag adds --fail-on.
+func failOnFlag(cmd *cobra.Command, target *finding.Severity) {
+	choiceFlag(cmd, target, "fail-on", "", "lowest severity that exits 1", failOnValues)
+}
+
+// choiceFlag adds a flag that takes one of values, the first by default, and completes them.
+func choiceFlag[T ~string](cmd *cobra.Command, target *T, name, shorthand, usage string, values []T) {
+	*target = values[0]
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = string(value)
+	}
+	cmd.Flags().VarP(choice[T]{target, names}, name, shorthand, usage+": "+strings.Join(names, ", "))
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+}
+
+type choice[T ~string] struct {
+	target *T
+	names  []string
+}
+
+func (c choice[T]) String() string { return string(*c.target) }
+
+func (choice[T]) Type() string { return "string" }
+
+func (c choice[T]) Set(value string) error {
+	if !slices.Contains(c.names, value) {
+		return fmt.Errorf("must be one of %s", strings.Join(c.names, ", "))
+	}
+	*c.target = T(value)
+	return nil
+}

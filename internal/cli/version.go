@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/report"
+)
+
+// version is set by the linker in a release.
+var version string
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+type versionInfo struct {
+	SchemaVersion int    `json:"schemaVersion"`
+	Version       string `json:"version"`
+	Go            string `json:"go"`
+	Platform      string `json:"platform"`
+}
+
+func newVersionCommand(streams Streams) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  surepull version -o json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			info := versionInfo{finding.SchemaVersion, buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			if output == formatJSON {
+				return report.JSON(streams.Out, info)
+			}
+			p := streams.printer()
+			p.Line("surepull ", info.Version, " (", info.Go, ", ", info.Platform, ")")
+			return p.Err()
+		},
+	}
+	outputFlag(cmd, &output)
+	return cmd
+}
