@@ -1,0 +1,166 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/containerd/containerd/v2/core/remotes/docker/auth"
+)
+
+// A Credential logs in to a registry. The zero Credential is anonymous.
+type Credential struct {
+	Username, Password string
+	// IdentityToken is a refresh token for the registry's token realm, in place of a password.
+	IdentityToken string
+	// RegistryToken is sent to the registry as it is.
+	RegistryToken string
+}
+
+// IsZero reports whether c is anonymous.
+func (c Credential) IsZero() bool { return c == Credential{} }
+
+// Format keeps the secret out of logs, whatever the verb.
+func (c Credential) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "credential of %q", c.Username) }
+
+func (c Credential) basic() string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(c.Username+":"+c.Password))
+}
+
+type loginKey struct {
+	origin     string
+	credential Credential
+}
+
+// A login is what one credential has learned and earned at one host.
+type login struct {
+	credential Credential
+	tokens     table[string, *token] // by repository
+
+	mu        sync.Mutex
+	challenge *auth.Challenge // nil until the host asks
+}
+
+type token struct {
+	mu      sync.Mutex // held while fetching, so that a repository costs one request
+	header  string
+	expires time.Time
+}
+
+// learn keeps the challenge of a 401, so that later requests are spared theirs. It reports whether there was one.
+func (l *login) learn(header http.Header) bool {
+	for _, challenge := range auth.ParseAuthHeader(header) {
+		if challenge.Scheme == auth.BearerAuth || challenge.Scheme == auth.BasicAuth {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.challenge = &challenge
+			return true
+		}
+	}
+	return false
+}
+
+func (l *login) known() *auth.Challenge {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.challenge
+}
+
+// authorization returns the Authorization header that answers challenge, if there is one.
+// A token equal to refused is not used again.
+func (s *session) authorization(ctx context.Context, l *login, challenge *auth.Challenge, refused string) (string, *Failure) {
+	switch {
+	case challenge == nil:
+		return "", nil
+	case l.credential.RegistryToken != "":
+		return "Bearer " + l.credential.RegistryToken, nil
+	case challenge.Scheme == auth.BasicAuth && l.credential.Password == "":
+		return "", nil
+	case challenge.Scheme == auth.BasicAuth:
+		return l.credential.basic(), nil
+	}
+	t := l.tokens.get(s.ref.Path(), func() *token { return &token{} })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.header == refused || time.Now().After(t.expires) {
+		grant, failure := s.requestToken(ctx, l.credential, challenge)
+		if failure != nil {
+			return "", failure
+		}
+		t.header, t.expires = "Bearer "+cmp.Or(grant.AccessToken, grant.Token), time.Now().Add(grant.usableFor())
+	}
+	return t.header, nil
+}
+
+type grant struct {
+	Token       string `json:"token"`
+	AccessToken string `json:"access_token"`
+	ExpiresIn   int32  `json:"expires_in"`
+}
+
+// usableFor leaves a tenth of the token's life unused. The protocol's default life is a minute.
+func (g grant) usableFor() time.Duration {
+	return time.Duration(cmp.Or(g.ExpiresIn, 60)) * time.Second * 9 / 10
+}
+
+func (s *session) requestToken(ctx context.Context, credential Credential, challenge *auth.Challenge) (grant, *Failure) {
+	realm, err := url.Parse(challenge.Parameters["realm"])
+	if err != nil || realm.Host == "" {
+		return grant{}, s.unexplained(StepToken, errors.New("the registry's challenge names no valid token realm"))
+	}
+	if !credential.IsZero() && !s.mayLogInAt(realm) {
+		return grant{}, s.plainRealm(realm)
+	}
+	form := url.Values{"scope": {"repository:" + s.ref.Path() + ":pull"}}
+	if service := challenge.Parameters["service"]; service != "" {
+		form.Set("service", service)
+	}
+	got, failure := s.follow(ctx, StepToken, tokenCall(realm, form, credential), s.plainly)
+	if failure != nil {
+		return grant{}, failure
+	}
+	if !got.ok() {
+		return grant{}, s.refusal(StepToken, got)
+	}
+	var g grant
+	if err := json.Unmarshal(got.body, &g); err != nil || g.Token+g.AccessToken == "" {
+		return grant{}, s.unexplained(StepToken, fmt.Errorf("%s: the answer holds no token", describe(got.call.method, got.call.url)))
+	}
+	return g, nil
+}
+
+// mayLogInAt keeps credentials off plain HTTP, unless the registry and its realm are both allowed it.
+func (s *session) mayLogInAt(realm *url.URL) bool {
+	plain := s.client.options.AllowsPlainHTTP
+	return realm.Scheme == "https" || plain(s.endpoint.Host) && plain(realm.Host) ||
+		s.endpoint.Scheme == "http" && realm.Host == s.endpoint.Host
+}
+
+// tokenCall uses OAuth only for a refresh token: every realm takes a password by GET, and many refuse POST.
+func tokenCall(realm *url.URL, form url.Values, credential Credential) call {
+	c := call{method: http.MethodGet, url: realm, header: http.Header{}, limit: maxTokenSize}
+	if credential.IdentityToken != "" {
+		form.Set("grant_type", "refresh_token")
+		form.Set("refresh_token", credential.IdentityToken)
+		form.Set("client_id", "surepull")
+		c.method, c.body = http.MethodPost, form.Encode()
+		c.header.Set("Content-Type", "application/x-www-form-urlencoded")
+		return c
+	}
+	query := realm.Query()
+	for key, values := range form {
+		query[key] = values
+	}
+	realm.RawQuery = query.Encode()
+	if !credential.IsZero() {
+		c.header.Set("Authorization", credential.basic())
+	}
+	return c
+}

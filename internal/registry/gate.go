@@ -1,0 +1,116 @@
+package registry
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// A gate stands before one host. It limits the requests in flight, holds them
+// all back while the host throttles, and fails them all once the host is dead.
+type gate struct {
+	slots chan struct{}
+	// alive ends, with the error that showed it, when the host is found dead.
+	alive context.Context
+	die   context.CancelCauseFunc
+
+	mu             sync.Mutex
+	answers        int
+	throttledSince time.Time // zero unless the last answer was a 429
+	reopens        time.Time
+}
+
+func newGate(concurrency int) *gate {
+	alive, die := context.WithCancelCause(context.Background())
+	return &gate{slots: make(chan struct{}, concurrency), alive: alive, die: die}
+}
+
+// enter waits for a turn, which leave ends. It returns how many answers the host has given so far.
+func (g *gate) enter(ctx context.Context) (answers int, err error) {
+	select {
+	case g.slots <- struct{}{}:
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+	for {
+		g.mu.Lock()
+		answers, closedFor := g.answers, time.Until(g.reopens)
+		g.mu.Unlock()
+		if err := sleep(ctx, closedFor); err != nil {
+			g.leave()
+			return 0, err
+		}
+		if closedFor <= 0 {
+			return answers, nil
+		}
+	}
+}
+
+func (g *gate) leave() { <-g.slots }
+
+func (g *gate) answered(status int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.answers++
+	if status != http.StatusTooManyRequests {
+		g.throttledSince = time.Time{}
+	}
+}
+
+// failed declares the host dead, unless it has answered since the failed request
+// began: one stuck request says nothing about a host that serves the others.
+func (g *gate) failed(answersBefore int, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.answers == answersBefore {
+		g.die(err)
+	}
+}
+
+// throttle closes the gate for pause, unless the host would by then have served nothing for longer than patience.
+func (g *gate) throttle(pause, patience time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := time.Now()
+	if g.throttledSince.IsZero() {
+		g.throttledSince = now
+	}
+	until := now.Add(pause)
+	if until.Sub(g.throttledSince) > patience {
+		return false
+	}
+	if until.After(g.reopens) {
+		g.reopens = until
+	}
+	return true
+}
+
+// retryAfter returns the pause that a 429 asks for, in seconds or as a date, and no less than the attempt's backoff.
+func retryAfter(header http.Header, attempt int) time.Duration {
+	value, asked := header.Get("Retry-After"), time.Duration(0)
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		asked = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(value); err == nil {
+		asked = time.Until(date)
+	}
+	return max(asked, backoff(attempt))
+}
+
+// backoff doubles from about a tenth of a second to about five.
+func backoff(attempt int) time.Duration {
+	ceiling := 100 * time.Millisecond << min(attempt, 6)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
