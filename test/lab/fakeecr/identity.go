@@ -1,0 +1,142 @@
+package fakeecr
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+)
+
+func (s *Server) handleIdentity() {
+	s.HandleAPI("sts", GetCallerIdentity, getCallerIdentity)
+	s.HandleAPI("sts", AssumeRole, s.assumeRole)
+	s.HandleAPI("sts", AssumeRoleWithWebIdentity, s.assumeRoleWithWebIdentity)
+	s.HandleAPI("iam", GetRole, s.getRole)
+	s.HandleAPI("iam", SimulatePrincipalPolicy, s.simulatePrincipalPolicy)
+}
+
+func getCallerIdentity(r *Request) (any, *Error) {
+	return struct {
+		Account string
+		ARN     string `xml:"Arn"`
+		UserID  string `xml:"UserId"`
+	}{r.Caller.Account, r.Caller.SessionARN, r.Caller.AccessKeyID}, nil
+}
+
+func (s *Server) roleByARN(arn string) *Principal {
+	defer s.lock()()
+	return s.findPrincipal(func(p *Principal) bool { return p.ARN == arn })
+}
+
+func (s *Server) assumeRole(r *Request) (any, *Error) {
+	arn := r.FormValue("RoleArn")
+	role := s.roleByARN(arn)
+	if role == nil || r.Authorize(arn) != nil {
+		return nil, r.accessDenied(fmt.Sprintf("User: %s is not authorized to perform: sts:AssumeRole on resource: %s", r.Caller.SessionARN, arn))
+	}
+	return role.session(), nil
+}
+
+func (s *Server) assumeRoleWithWebIdentity(r *Request) (any, *Error) {
+	if role := s.roleByARN(r.FormValue("RoleArn")); role != nil {
+		s.mu.Lock()
+		trusts := role.trusts
+		s.mu.Unlock()
+		if trusts(r.FormValue("WebIdentityToken")) {
+			return role.session(), nil
+		}
+	}
+	return nil, r.accessDenied("Not authorized to perform sts:AssumeRoleWithWebIdentity")
+}
+
+type session struct {
+	AccessKeyID     string    `xml:"Credentials>AccessKeyId"`
+	SecretAccessKey string    `xml:"Credentials>SecretAccessKey"`
+	SessionToken    string    `xml:"Credentials>SessionToken"`
+	Expiration      time.Time `xml:"Credentials>Expiration"`
+	ARN             string    `xml:"AssumedRoleUser>Arn"`
+}
+
+func (p *Principal) session() session {
+	return session{p.AccessKeyID, p.SecretAccessKey, rand.Text(), time.Now().Add(time.Hour).UTC().Truncate(time.Second), p.SessionARN}
+}
+
+func (s *Server) getRole(r *Request) (any, *Error) {
+	name := r.FormValue("RoleName")
+	if refusal := r.Authorize("arn:aws:iam::" + r.Caller.Account + ":role/" + name); refusal != nil {
+		return nil, refusal
+	}
+	defer s.lock()()
+	role := s.findPrincipal(func(p *Principal) bool { return p.Account == r.Caller.Account && p.Name == name })
+	if role == nil {
+		return nil, errorf(http.StatusNotFound, "NoSuchEntity", "The role with name %s cannot be found.", name)
+	}
+	_, pathAndName, _ := strings.Cut(role.ARN, ":role")
+	return struct {
+		Name string `xml:"Role>RoleName"`
+		Path string `xml:"Role>Path"`
+		ARN  string `xml:"Role>Arn"`
+	}{role.Name, strings.TrimSuffix(pathAndName, role.Name), role.ARN}, nil
+}
+
+type evaluation struct {
+	EvalActionName   string
+	EvalResourceName string
+	EvalDecision     decision
+	Resources        []resourceEvaluation `xml:"ResourceSpecificResults>member"`
+}
+
+type resourceEvaluation struct {
+	EvalResourceName     string
+	EvalResourceDecision decision
+}
+
+// simulatePrincipalPolicy judges by the identity policy alone, as IAM does for a role.
+func (s *Server) simulatePrincipalPolicy(r *Request) (any, *Error) {
+	arn := r.FormValue("PolicySourceArn")
+	if refusal := r.Authorize(arn); refusal != nil {
+		return nil, refusal
+	}
+	role := s.roleByARN(arn)
+	switch {
+	case strings.HasPrefix(arn, "arn:aws:sts:") || r.FormValue("ResourcePolicy") != "":
+		return nil, errorf(http.StatusBadRequest, "InvalidInput", "Invalid input: a role must be named by its IAM ARN, with no resource policy")
+	case role == nil || role.Account != r.Caller.Account:
+		return nil, errorf(http.StatusNotFound, "NoSuchEntity", "The role with name %s cannot be found.", path.Base(arn))
+	}
+	defer s.lock()()
+	var result struct {
+		IsTruncated bool
+		Results     []evaluation `xml:"EvaluationResults>member"`
+	}
+	for _, action := range r.members("ActionNames") {
+		result.Results = append(result.Results, role.evaluate(action, r.members("ResourceArns")))
+	}
+	return result, nil
+}
+
+// evaluate gives the least favourable of the resources' decisions as the action's own.
+func (p *Principal) evaluate(action string, resources []string) evaluation {
+	e := evaluation{EvalActionName: action, EvalResourceName: "*", EvalDecision: p.policy.decide(action, "*")}
+	for i, resource := range resources {
+		d := p.policy.decide(action, resource)
+		e.Resources = append(e.Resources, resourceEvaluation{resource, d})
+		if i == 0 || d == explicitDeny || d == implicitDeny && e.EvalDecision == allowed {
+			e.EvalResourceName, e.EvalDecision = resource, d
+		}
+	}
+	return e
+}
+
+// members reads a list from the form of an STS or IAM call.
+func (r *Request) members(name string) (values []string) {
+	for {
+		value := r.FormValue(fmt.Sprintf("%s.member.%d", name, len(values)+1))
+		if value == "" {
+			return values
+		}
+		values = append(values, value)
+	}
+}

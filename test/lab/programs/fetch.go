@@ -1,0 +1,96 @@
+package programs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrNoMicromamba means that a package must come from conda-forge, and cannot.
+var ErrNoMicromamba = errors.New("micromamba is not on PATH: the lab's Kubernetes programs come from conda-forge")
+
+// Fetch puts the package in the cache unless it is there. Processes that ask
+// for the same package take turns.
+func (p Package) Fetch(ctx context.Context) error {
+	if p.Cached() {
+		return nil
+	}
+	if err := os.MkdirAll(CacheDir(), 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(p.dir() + ".lock")
+	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
+		return fmt.Errorf("lock %s: %w", lock.Path(), err)
+	}
+	defer func() { _ = lock.Close() }()
+	if p.Cached() {
+		return nil
+	}
+	if err := os.RemoveAll(p.dir()); err != nil { // What an interrupted fetch left.
+		return err
+	}
+	fetch := p.install
+	if p.fromModule {
+		fetch = p.build
+	}
+	if err := fetch(ctx); err != nil {
+		return fmt.Errorf("fetch %s: %w", p, err)
+	}
+	return os.WriteFile(p.marker(), nil, 0o644)
+}
+
+// Obtainable says why the packages that the cache lacks cannot be fetched, if so.
+func Obtainable() error {
+	for _, p := range All() {
+		if p.fromModule || p.Cached() {
+			continue
+		}
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return ErrNoMicromamba
+		}
+	}
+	return nil
+}
+
+func (p Package) install(ctx context.Context) error {
+	return run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet",
+		"--root-prefix", filepath.Join(CacheDir(), "mamba"), "--prefix", p.dir(),
+		"--override-channels", "--channel", "conda-forge", p.Name+"=="+p.Version))
+}
+
+func (p Package) build(ctx context.Context) error {
+	source := filepath.Join(p.dir(), "src")
+	if err := os.MkdirAll(source, 0o755); err != nil {
+		return err
+	}
+	for _, ext := range []string{".mod", ".sum"} {
+		data, err := modules.ReadFile("modules/" + p.String() + ext)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(source, "go"+ext), data, 0o644); err != nil {
+			return err
+		}
+	}
+	ldflags := "-s -w"
+	if p.versionVar != "" {
+		ldflags += " -X " + p.versionVar + "=v" + p.Version
+	}
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags", p.tags, "-ldflags", ldflags, "-o", p.Path("")+"/", "tool")
+	cmd.Dir = source
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	return run(cmd)
+}
+
+func run(cmd *exec.Cmd) error {
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
+}
