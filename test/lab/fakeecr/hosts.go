@@ -23,6 +23,15 @@ func RegistryIn(account, region string) string {
 	return account + ".dkr.ecr." + region + "." + domain(region)
 }
 
+// RegionOf is the region of an image in ECR, and empty for any other image.
+func RegionOf(image string) string {
+	host, _, _ := strings.Cut(image, "/")
+	if m := ecrHost.FindStringSubmatch(host); m != nil {
+		return m[2]
+	}
+	return ""
+}
+
 // BlobHostIn is where a region's ECR registries redirect blob requests.
 func BlobHostIn(region string) string {
 	return "prod-" + region + "-starport-layer-bucket.s3." + region + "." + domain(region)

@@ -30,5 +30,8 @@ func Available(ctx context.Context) error {
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("no right to make namespaces with ids mapped to %d and up, which takes root: %w", HostID, err)
 	}
+	if _, err := exec.LookPath("ip"); err != nil {
+		return fmt.Errorf("the lab's network needs iproute2: %w", err)
+	}
 	return nil
 }

@@ -6,6 +6,7 @@
 package programs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 type Package struct {
 	Name    string
 	Version string
+	binDir  string // "bin" if empty.
 
 	// A package comes from conda-forge unless it has a module in modules/,
 	// whose tool directives name the programs to build.
@@ -28,7 +30,7 @@ type Package struct {
 // The packages that have one version in the lab.
 var (
 	Runc         = Package{Name: "runc", Version: "1.4.1"}
-	CNI          = Package{Name: "cni-plugins", Version: "1.3.0"}
+	CNI          = Package{Name: "cni-plugins", Version: "1.3.0", binDir: "lib/cni"}
 	Etcd         = Package{Name: "etcd", Version: "3.4.16"}
 	ControlPlane = Package{Name: "kubernetes-server", Version: "1.34.3"}
 	Kubectl      = Package{Name: "kubernetes-client", Version: "1.34.3"}
@@ -89,7 +91,7 @@ func (p Package) dir() string {
 
 // Path is where the package's program of that name is, once fetched.
 func (p Package) Path(program string) string {
-	return filepath.Join(p.dir(), "bin", program)
+	return filepath.Join(p.dir(), cmp.Or(p.binDir, "bin"), program)
 }
 
 // Cached reports whether the package has been fetched in full.

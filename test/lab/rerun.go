@@ -1,0 +1,136 @@
+package lab
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/surepull/surepull/test/lab/namespace"
+	"github.com/surepull/surepull/test/lab/programs"
+)
+
+// dirVariable names the lab's directory on the host, and tells a test that it is inside.
+const dirVariable = "SUREPULL_LAB_DIR"
+
+// baseEnv is the environment of everything in a lab.
+var baseEnv = []string{
+	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"HOME=/root",
+	"AWS_EC2_METADATA_DISABLED=true",
+}
+
+var unavailable = sync.OnceValue(func() error {
+	if err := cmp.Or(namespace.Available(context.Background()), programs.Obtainable()); err != nil {
+		return err
+	}
+	for _, p := range programs.All() {
+		if !p.Cached() {
+			return fmt.Errorf("%s is not in %s: run `go run ./test/lab/fetch`", p, programs.CacheDir())
+		}
+	}
+	return nil
+})
+
+// rerunInside runs this one test in a new lab, and takes over its outcome.
+func rerunInside(tb testing.TB) {
+	tb.Helper()
+	if err := unavailable(); err != nil {
+		if namespace.Required() {
+			tb.Fatalf("the lab is required, but cannot run: %v", err)
+		}
+		tb.Skipf("the lab cannot run: %v", err)
+	}
+	dir := stage(tb)
+
+	// The shell is PID 1, to reap what the runtime orphans.
+	cmd := exec.CommandContext(tb.Context(), "/bin/sh", append([]string{"-c", `"$@"; exit`, "init", filepath.Join(dir.path, "test")}, testFlags(tb)...)...)
+	cmd.Dir = dir.work
+	cmd.Env = append(ownSettings(), dirVariable+"="+dir.path, "SUREPULL_LAB_CACHE="+programs.CacheDir())
+	namespace.Isolate(cmd)
+	var output bytes.Buffer
+	cmd.Stdout = &output
+	if testing.Verbose() {
+		cmd.Stdout = io.MultiWriter(&output, tb.Output())
+	}
+	cmd.Stderr = cmd.Stdout
+	_, err := cmd.StdinPipe() // See exitWithParent.
+	check(tb, err)
+
+	if err := cmd.Run(); err != nil {
+		if !testing.Verbose() {
+			tb.Log("\n" + output.String())
+		}
+		tb.Fatalf("in the lab: %v; its logs are in %s", err, dir.keepLogs(tb))
+	}
+	adoptOutcome(tb, output.String())
+}
+
+// exitWithParent ends the lab when the test outside has gone, however that happened.
+func exitWithParent() {
+	_, _ = io.Copy(io.Discard, os.Stdin) // An error, too, means that it has gone.
+	os.Exit(1)
+}
+
+func ownSettings() []string {
+	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return !strings.HasPrefix(setting, "SUREPULL_") })
+	return append(env, baseEnv...)
+}
+
+// testFlags selects this test, and of its subtests those that the user asked for.
+func testFlags(tb testing.TB) []string {
+	selector, flags := "test.run", []string{"-test.v"}
+	if _, ok := tb.(*testing.B); ok {
+		selector, flags = "test.bench", append(flags, "-test.run=^$", "-test.benchtime=1x")
+	}
+	levels := strings.Split(tb.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	if asked := strings.Split(flag.Lookup(selector).Value.String(), "/"); len(asked) > len(levels) {
+		levels = append(levels, asked[len(levels):]...)
+	}
+	// Subtests in a lab mostly wait, so more of them than cores can run at once.
+	return append(flags, "-test.parallel=32", "-"+selector+"="+strings.Join(levels, "/"))
+}
+
+func adoptOutcome(tb testing.TB, output string) {
+	tb.Helper()
+	if strings.Contains(output, "--- SKIP: ") && namespace.Required() {
+		tb.Fatalf("the lab is required, but a test in it was skipped:\n%s", output)
+	}
+	if strings.Contains(output, "--- SKIP: "+tb.Name()+" ") {
+		tb.Skip(output)
+	}
+	b, isBenchmark := tb.(*testing.B)
+	if !strings.Contains(output, "--- PASS: "+tb.Name()+" ") && !(isBenchmark && adoptMetrics(b, output)) {
+		tb.Fatalf("the test did not run in the lab:\n%s", output)
+	}
+}
+
+var benchmarkResult = regexp.MustCompile(`(?m)^(Benchmark\S+?)(?:-\d+)?\s+\d+\s+(\d.*)$`)
+
+// adoptMetrics reports the figures measured inside. Those of a sub-benchmark get its name before their unit.
+func adoptMetrics(b *testing.B, output string) (found bool) {
+	for _, result := range benchmarkResult.FindAllStringSubmatch(output, -1) {
+		prefix := strings.TrimPrefix(strings.TrimPrefix(result[1]+"/", b.Name()), "/")
+		for figure := range slices.Chunk(strings.Fields(result[2]), 2) {
+			value, err := strconv.ParseFloat(figure[0], 64)
+			check(b, err)
+			b.ReportMetric(value, prefix+figure[1])
+			found = true
+		}
+	}
+	return found
+}
