@@ -25,13 +25,12 @@ type Lab struct {
 // or fails if SUREPULL_LAB=required.
 func Run(tb testing.TB, test func(l *Lab)) {
 	tb.Helper()
-	dir := os.Getenv(dirVariable)
-	if dir == "" {
+	if !Inside() {
 		rerunInside(tb)
 		return
 	}
 	go exitWithParent()
-	check(tb, enter(dir))
+	check(tb, enter(os.Getenv(dirVariable)))
 	l := &Lab{tb: tb, ECR: fakeecr.New(tb)}
 	l.furnish()
 	l.connect()
@@ -42,6 +41,9 @@ func Run(tb testing.TB, test func(l *Lab)) {
 	}
 	test(l)
 }
+
+// Inside reports whether this is the run of the test that has a lab.
+func Inside() bool { return os.Getenv(dirVariable) != "" }
 
 // Patience is how long the lab waits for anything. It is generous because only
 // a failing test uses it up.

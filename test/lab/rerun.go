@@ -53,6 +53,7 @@ func rerunInside(tb testing.TB) {
 		tb.Skipf("the lab cannot run: %v", err)
 	}
 	dir := stage(tb)
+	defer func() { check(tb, os.RemoveAll(dir.path)) }()
 
 	// The shell is PID 1, to reap what the runtime orphans.
 	cmd := exec.CommandContext(tb.Context(), "/bin/sh", append([]string{"-c", `"$@"; exit`, "init", filepath.Join(dir.path, "test")}, testFlags(tb)...)...)

@@ -33,7 +33,6 @@ func stage(tb testing.TB) labDir {
 	sweep()
 	path, err := os.MkdirTemp(programs.CacheDir(), "run-")
 	check(tb, err)
-	tb.Cleanup(func() { check(tb, os.RemoveAll(path)) })
 	check(tb, os.Chmod(path, 0o755))
 	for _, name := range []string{"root", "log"} {
 		check(tb, os.Mkdir(filepath.Join(path, name), 0o755))

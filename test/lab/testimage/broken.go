@@ -61,7 +61,7 @@ func Artifact(configType types.MediaType, config []byte, layerType types.MediaTy
 
 // UnknownLayerType has a layer of a media type that no runtime unpacks.
 func UnknownLayerType(id string) v1.Image {
-	return WithLayers(Sleeper(id), RawLayer([]byte(id), "application/vnd.oci.image.layer.v1.tar+lz4"))
+	return WithLayers(Sleeper(id), RawLayer([]byte(id), "application/vnd.wasm.content.layer.v1+wasm"))
 }
 
 // Unextractable has a sound layer that cannot be applied: it puts a file inside a file.
