@@ -31,6 +31,18 @@ func ParseVersion(text string) (Version, error) {
 	return v, nil
 }
 
+// newestPatch stands for the last release of a minor version.
+const newestPatch = 9999
+
+// ParseTarget is ParseVersion for an upgrade's target, where "1.7" means the newest 1.7.
+func ParseTarget(text string) (Version, error) {
+	v, err := ParseVersion(text)
+	if err == nil && versionText.FindStringSubmatch(strings.TrimSpace(text))[3] == "" {
+		v.Patch = newestPatch
+	}
+	return v, err
+}
+
 // IsZero reports whether the version is unknown.
 func (v Version) IsZero() bool { return v == Version{} }
 
@@ -50,10 +62,14 @@ func (v Version) Before(major, minor, patch int) bool {
 }
 
 func (v Version) String() string {
-	if v.IsZero() {
+	switch {
+	case v.IsZero():
 		return "of unknown version"
+	case v.Patch == newestPatch:
+		return fmt.Sprintf("%d.%d", v.Major, v.Minor)
+	default:
+		return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch)
 	}
-	return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch)
 }
 
 var linkedVersion = regexp.MustCompile(`version\.(?:gitVersion|Version)=['"]?(v?\d[\w.+~-]*)`)
