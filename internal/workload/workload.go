@@ -1,0 +1,142 @@
+// Package workload finds where images are used, in manifests and in a cluster's objects,
+// and works out the platforms on which each one must run.
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A Use is one place that names an image.
+type Use struct {
+	// Image is spelled as it was written, and need not be a valid reference.
+	Image string
+	// Unresolved is set when Image is a template, to be filled in by some later step.
+	Unresolved bool
+	Source     string
+	Line       int
+	// Template is the chart's file that Helm rendered this from.
+	Template  string
+	Container string
+	// Volume is set for an image that is mounted and not run, which may be any OCI artifact.
+	Volume     bool
+	PullPolicy corev1.PullPolicy
+	// Running is set when a pod in the cluster runs the image now.
+	Running bool
+	// Canonical is the upstream name of a kOps asset, of which Image may be a copy.
+	Canonical string
+	// Workload is never nil. A bare reference has the zero Workload.
+	Workload *Workload
+}
+
+// A Workload is an object that makes pods, with all that decides how they pull.
+type Workload struct {
+	Kind, Namespace, Name string
+	ServiceAccount        string
+	PullSecrets           []string
+	Placement             Placement
+}
+
+// Object returns the name that kubectl takes, such as "Deployment/web"; for a bare reference, nothing.
+func (w *Workload) Object() string {
+	if w.Kind == "" || w.Name == "" {
+		return w.Kind + w.Name
+	}
+	return w.Kind + "/" + w.Name
+}
+
+// Account returns the service account under which the workload's pods run.
+func (w *Workload) Account() Name { return Name{w.Namespace, cmp.Or(w.ServiceAccount, "default")} }
+
+// A Name identifies an object of a known kind.
+type Name struct{ Namespace, Name string }
+
+func (n Name) String() string {
+	if n.Namespace == "" {
+		return n.Name
+	}
+	return n.Namespace + "/" + n.Name
+}
+
+// ErrNoSecret is the Err of a Secret that the cluster says does not exist.
+var ErrNoSecret = errors.New("no such secret")
+
+// A Secret is what a workload's pull secret holds, or the reason that it was not read.
+type Secret struct {
+	Type corev1.SecretType
+	// Data is the Docker configuration. It is empty for a type that the kubelet does not pull with.
+	Data []byte
+	Err  error
+}
+
+// SecretOf keeps the part of a Secret that the kubelet pulls with.
+func SecretOf(secret *corev1.Secret) Secret {
+	return Secret{Type: secret.Type, Data: secret.Data[dockerConfigKeys[secret.Type]]}
+}
+
+var dockerConfigKeys = map[corev1.SecretType]string{
+	corev1.SecretTypeDockerConfigJson: corev1.DockerConfigJsonKey,
+	corev1.SecretTypeDockercfg:        corev1.DockerConfigKey,
+}
+
+// An Inventory is all that was found in a set of inputs. The zero Inventory is empty and ready to use.
+type Inventory struct {
+	Uses []Use
+	// Secrets and ServiceAccounts hold what the inputs showed. Of a name that is absent, nothing is known.
+	Secrets map[Name]Secret
+	// ServiceAccounts maps each account to its pull secrets.
+	ServiceAccounts map[Name][]string
+	// Problems are inputs, or parts of them, that could not be read.
+	Problems []error
+	// Notes are what the user should know of inputs that were read.
+	Notes []string
+}
+
+// PullSecrets returns the secrets that the workload's pods pull with. As at admission,
+// the service account's apply only to a pod that names none of its own.
+func (inv *Inventory) PullSecrets(w *Workload) []Name {
+	secrets := w.PullSecrets
+	if len(secrets) == 0 && w.Object() != "" {
+		secrets = inv.ServiceAccounts[w.Account()]
+	}
+	names := make([]Name, len(secrets))
+	for i, secret := range secrets {
+		names[i] = Name{w.Namespace, secret}
+	}
+	return names
+}
+
+// AddReference adds an image that was named by itself.
+func (inv *Inventory) AddReference(image, source string, line int) {
+	inv.Uses = append(inv.Uses, Use{Image: image, Unresolved: isTemplate(image), Source: source, Line: line, Workload: &Workload{}})
+}
+
+// AddSecret records what is known of a pull secret.
+func (inv *Inventory) AddSecret(name Name, secret Secret) {
+	if inv.Secrets == nil {
+		inv.Secrets = map[Name]Secret{}
+	}
+	inv.Secrets[name] = secret
+}
+
+// AddServiceAccount records an account's pull secrets.
+func (inv *Inventory) AddServiceAccount(name Name, pullSecrets []string) {
+	if inv.ServiceAccounts == nil {
+		inv.ServiceAccounts = map[Name][]string{}
+	}
+	inv.ServiceAccounts[name] = pullSecrets
+}
+
+// Istio's webhook replaces this image in each pod that it admits.
+const injectedByIstio = "auto"
+
+// The placeholders of Helm, Argo, Jinja, envsubst, Tekton, printf, sed scripts and ko.
+var placeholder = regexp.MustCompile(`\{\{|\{%|\$[({A-Za-z_]|%[sv(]|%\w+%|#\{|\{\w*\}|\(\(|\[\[|<[\w .:/-]+>|__[A-Z][A-Z0-9_]*__|@[A-Z_]+@|^ko://`)
+
+// isTemplate reports whether some tool is meant to replace image before a node sees it.
+func isTemplate(image string) bool {
+	return image == injectedByIstio || placeholder.MatchString(image)
+}
