@@ -1,11 +1,14 @@
 package workload
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // PodSpecUses returns the images of a live object's pod spec. It keeps no more of spec than pulling needs.
-func PodSpecUses(kind string, name Name, spec *corev1.PodSpec) []Use {
+func PodSpecUses(object metav1.OwnerReference, namespace string, spec *corev1.PodSpec) []Use {
 	w := &Workload{
-		Kind: kind, Namespace: name.Namespace, Name: name.Name,
+		APIVersion: object.APIVersion, Kind: object.Kind, Namespace: namespace, Name: object.Name, UID: object.UID,
 		ServiceAccount: spec.ServiceAccountName,
 		PullSecrets:    SecretNames(spec.ImagePullSecrets),
 		Placement:      Placement{NodeName: spec.NodeName, Selector: spec.NodeSelector, Tolerations: spec.Tolerations},
@@ -19,7 +22,8 @@ func PodSpecUses(kind string, name Name, spec *corev1.PodSpec) []Use {
 
 	var uses []Use
 	add := func(use Use) {
-		if use.Image != "" {
+		// What Istio puts in place of its marker shows in the pods.
+		if use.Image != "" && use.Image != injectedByIstio {
 			use.Workload = w
 			uses = append(uses, use)
 		}
@@ -36,10 +40,6 @@ func PodSpecUses(kind string, name Name, spec *corev1.PodSpec) []Use {
 		if volume.Image != nil {
 			add(Use{Image: volume.Image.Reference, Container: volume.Name, PullPolicy: volume.Image.PullPolicy, Volume: true})
 		}
-	}
-	// Only Istio's marker is a template here: whatever else a live object holds is what the node will be given.
-	for i := range uses {
-		uses[i].Unresolved = kind != "Pod" && uses[i].Image == injectedByIstio
 	}
 	return uses
 }

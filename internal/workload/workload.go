@@ -5,9 +5,12 @@ package workload
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"regexp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // A Use is one place that names an image.
@@ -38,6 +41,9 @@ type Workload struct {
 	ServiceAccount        string
 	PullSecrets           []string
 	Placement             Placement
+	// APIVersion and UID are set for an object in a cluster.
+	APIVersion string
+	UID        types.UID
 }
 
 // Object returns the name that kubectl takes, such as "Deployment/web"; for a bare reference, nothing.
@@ -128,6 +134,26 @@ func (inv *Inventory) AddServiceAccount(name Name, pullSecrets []string) {
 		inv.ServiceAccounts = map[Name][]string{}
 	}
 	inv.ServiceAccounts[name] = pullSecrets
+}
+
+// DefaultNamespace puts the objects that name no namespace into one, as kubectl apply would.
+func (inv *Inventory) DefaultNamespace(namespace string) {
+	for _, use := range inv.Uses {
+		if w := use.Workload; w.Namespace == "" && w.Object() != "" {
+			w.Namespace = namespace
+		}
+	}
+	moveInto(namespace, inv.Secrets)
+	moveInto(namespace, inv.ServiceAccounts)
+}
+
+func moveInto[T any](namespace string, objects map[Name]T) {
+	for _, name := range slices.Collect(maps.Keys(objects)) {
+		if object := objects[name]; name.Namespace == "" {
+			delete(objects, name)
+			objects[Name{namespace, name.Name}] = object
+		}
+	}
 }
 
 // Istio's webhook replaces this image in each pod that it admits.
