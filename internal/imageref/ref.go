@@ -104,3 +104,36 @@ func HostOf(written string) string {
 	}
 	return DockerHub
 }
+
+// Key returns a name that all spellings of one image share. For a valid
+// reference it equals Canonical; unlike Parse it is cheap and never fails.
+func Key(written string) string {
+	name, hash, hasDigest := strings.Cut(written, "@")
+	repository, tag := splitTag(name)
+	host := HostOf(repository)
+	path := strings.TrimPrefix(repository, host+"/")
+	if host == "index.docker.io" {
+		host = DockerHub
+	}
+	if host == DockerHub && !strings.Contains(path, "/") {
+		path = "library/" + path
+	}
+	if hasDigest {
+		return host + "/" + path + "@" + hash
+	}
+	return host + "/" + path + ":" + tag
+}
+
+// RepositoryOf returns the host/path part of Key.
+func RepositoryOf(written string) string {
+	name, _, _ := strings.Cut(Key(written), "@")
+	repository, _ := splitTag(name)
+	return repository
+}
+
+func splitTag(name string) (repository, tag string) {
+	if colon := strings.LastIndexByte(name, ':'); colon > strings.LastIndexByte(name, '/') {
+		return name[:colon], name[colon+1:]
+	}
+	return name, "latest"
+}

@@ -1,0 +1,84 @@
+package classify
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// An EventKind is something other than a failure that helps to explain one.
+type EventKind int
+
+// The kinds of event.
+const (
+	// PullStarted names the image for errors that follow and name none.
+	PullStarted EventKind = iota + 1
+	// ImageArrived is a pull or import that succeeded, or an image found to be present.
+	ImageArrived
+	SandboxStarted
+	PodStarted
+	// Collected is the kubelet's garbage collector choosing an image, by id.
+	Collected
+	// RemovalAsked is any CRI client asking containerd to remove an image.
+	RemovalAsked
+	// NameDeleted is containerd dropping one of an image's names.
+	NameDeleted
+)
+
+// An Event is a step in the life of an image or a pod.
+type Event struct {
+	Kind EventKind
+	// Image is a name or an id.
+	Image string
+	// Size is the image's size in bytes, if the message gives it.
+	Size int64
+}
+
+var events = func() (l lexicon[EventKind]) {
+	l.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image")
+	l.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine", "ImageCreate event",
+		"Downloaded newer image for", "Image is up to date for")
+	l.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
+	l.add(PodStarted, "Observed pod startup duration")
+	l.add(Collected, "Removing image to free bytes", "Removing image * to free")
+	l.add(RemovalAsked, "RemoveImage * returns successfully")
+	l.add(NameDeleted, "ImageDelete event")
+	return l
+}()
+
+var (
+	imageID   = regexp.MustCompile(`sha256:[0-9a-f]+`)
+	imageSize = regexp.MustCompile(`size=(\d+)|to free (\d+)`)
+)
+
+// Event reports what a message that is no failure says happened.
+func (m Message) Event() (Event, bool) {
+	for _, kind := range events.find(m.words) {
+		event := Event{Kind: kind}
+		switch {
+		case kind == Collected:
+			event.Image = imageID.FindString(m.Text)
+			event.Size, _ = strconv.ParseInt(firstGroup(imageSize, m.Text), 10, 64) // 0 is "not given"
+		case kind == RemovalAsked:
+			_, rest, _ := strings.Cut(m.Text, "RemoveImage")
+			event.Image, _ = nameAt(rest)
+		case kind == NameDeleted || strings.Contains(m.Text, "ImageCreate event"):
+			event.Image = recordName(m.Text)
+		case kind == PullStarted || kind == ImageArrived:
+			event.Image = m.image()
+		}
+		return event, true
+	}
+	return Event{}, false
+}
+
+// recordName reads an image's name from the forms in which containerd's releases print an event.
+func recordName(text string) string {
+	for _, key := range []string{"{Name:", "event name:"} {
+		if _, rest, found := strings.Cut(text, key); found {
+			name, _ := nameAt(rest)
+			return name
+		}
+	}
+	return ""
+}

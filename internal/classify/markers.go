@@ -1,0 +1,205 @@
+package classify
+
+import (
+	"slices"
+	"strings"
+)
+
+// A trait is something known about a failure besides its reason.
+type trait uint32
+
+const (
+	// What the message is about.
+	failed     trait = 1 << iota // a pull failed, whether or not a reason follows
+	pulling                      // a pull, which failed if a reason follows
+	daemon                       // an answer from Docker, about a pull or anything else
+	harmless                     // it resembles a failure and is none
+	sandbox                      // the node's sandbox image
+	container                    // an image that the kubelet asked for, with credentials
+	inspecting                   // a look into the node's own store
+
+	// The stage that the pull had reached.
+	resolving
+	anonymousToken
+	withLogin
+	tokenRequest
+	downloading
+	dockerDownload // Docker does not name the host of a failed download
+	unpacking
+	lateUnpack // while creating a container, after the pull was reported done
+
+	// Where the failed request went.
+	toManifest
+	toStorage // a host that the registry redirected to
+
+	// Whose image it is.
+	dockerHub
+	officialImage
+	ecr
+	google
+	builtIn // under localhost/, so in no registry
+)
+
+const stageTraits = resolving | anonymousToken | withLogin | tokenRequest | downloading | dockerDownload | unpacking | lateUnpack
+
+func (t trait) has(all trait) bool { return t&all == all }
+
+// A Voice is one of the layers that each report the same failed attempt.
+// Counting one voice's messages counts attempts.
+type Voice int
+
+// The voices, from the registry outwards.
+const (
+	Unattributed Voice = iota
+	// NextHost reports that one host failed; another may still serve the pull.
+	NextHost
+	Runtime
+	RuntimeClient
+	KubeletPull
+	KubeletStart
+	KubeletSync
+	// BackOff repeats an earlier failure while the kubelet waits. It is no attempt.
+	BackOff
+)
+
+type marker struct {
+	traits trait
+	voice  Voice
+}
+
+var markers = func() (l lexicon[marker]) {
+	for _, m := range markerTable {
+		l.add(marker{m.traits, m.voice}, m.phrases...)
+	}
+	return l
+}()
+
+// markerTable holds the wrappers that programs put around a reason.
+var markerTable = []struct {
+	traits  trait
+	voice   Voice
+	phrases []string
+}{
+	// The kubelet.
+	{failed | container, BackOff, []string{"Back-off pulling image", "ImagePullBackOff", "Init:ImagePullBackOff",
+		"trying and failing to pull image", "image can't be pulled"}},
+	{failed | container, Unattributed, []string{"ErrImagePull", "Init:ErrImagePull", "ImageInspectError",
+		"Init:ImageInspectError", "image pull failed for"}},
+	{failed | container, RuntimeClient, []string{"PullImage from image service failed", "PullImage * from image service failed"}},
+	{failed | container, KubeletPull, []string{"Pull image * failed"}},
+	{failed | inspecting, KubeletPull, []string{"Failed to inspect image"}},
+	{pulling | inspecting, RuntimeClient, []string{"ImageStatus * from image service failed", "ImageStatus from image service failed",
+		"ImageStatus for image", "ImageStatus for * failed", "Get ImageStatus from image service failed", "Failed to get image status"}},
+	{0, KubeletSync, []string{"Error syncing pod"}},
+	{0, KubeletStart, []string{"start failed", "CreatePodSandbox for pod"}},
+	{sandbox, RuntimeClient, []string{"RunPodSandbox from runtime service failed"}},
+	{sandbox, KubeletPull, []string{"Failed to create sandbox for pod"}},
+	{sandbox, Unattributed, []string{"FailedCreatePodSandBox", "CreatePodSandbox", "CreatePodSandboxError", "create pod sandbox",
+		"creating pod sandbox", "failed to start sandbox", "run pod sandbox"}},
+
+	// containerd and its clients.
+	{failed | container, Runtime, []string{"PullImage * failed"}},
+	{sandbox, Runtime, []string{"RunPodSandbox for"}},
+	{failed | sandbox, Unattributed, []string{"failed to get sandbox image", "failed to inspect sandbox image",
+		"failed to pull sandbox image", "Failed to start pull sandbox image", "Failed to start sandbox-image.service"}},
+	{failed, Unattributed, []string{"failed to pull image", "failed to pull and unpack", "failed pulling image", "error pulling image",
+		"pulling image failed", "unable to pull image", "pulling image: rpc error", "CannotPullContainerError",
+		"failed to pull the image", "Failed to pull container image"}},
+	{pulling | resolving, Unattributed, []string{"failed to resolve reference", "failed to resolve ref", "failed to resolve image",
+		"pulling from host * failed", "failed to resolve source metadata"}},
+	{pulling, NextHost, []string{"trying next host", "Attempting next endpoint for pull", "fetch failed error failed to do request",
+		"fetch failed error failed to authorize"}},
+	{pulling | downloading, Unattributed, []string{"httpReadSeeker", "httpReaderSeeker", "failed to copy: failed to send write"}},
+	{downloading, Unattributed, []string{"failed to copy", "fetching target platform image selected from"}},
+	{pulling | anonymousToken | tokenRequest, Unattributed, []string{"failed to fetch anonymous token"}},
+	{pulling | withLogin | tokenRequest, Unattributed, []string{"failed to fetch oauth token"}},
+	{pulling | unpacking, Unattributed, []string{"failed to extract layer", "failed to unpack image", "failed to prepare extraction snapshot",
+		"failed to register layer"}},
+	{pulling | unpacking | lateUnpack, Unattributed, []string{"error unpacking image"}},
+
+	// Docker.
+	{daemon, Unattributed, []string{"Error response from daemon", "API error"}},
+	{pulling, Runtime, []string{"Not continuing with pull", "Error trying v2 registry"}},
+	{pulling, Unattributed, []string{"pull access denied", "Pulling from", "Error while pulling image", "Unable to find image * locally"}},
+	{pulling | downloading | dockerDownload, Unattributed, []string{"error pulling image configuration", "download failed after"}},
+	{pulling | downloading, NextHost, []string{"Download failed, retrying"}},
+
+	// CRI-O and the other users of containers/image.
+	{pulling, Unattributed, []string{"initializing source", "pinging container registry", "pinging docker registry", "reading manifest",
+		"Trying to pull", "unable to pull", "Error pulling image ref", "copying system image from manifest list", "pull image err"}},
+	{pulling | tokenRequest, Unattributed, []string{"Requesting bearer token", "Requesting bear token", "unable to retrieve auth token"}},
+	{pulling | downloading, Unattributed, []string{"reading blob", "writing blob", "fetching blob", "parsing image configuration"}},
+	{unpacking, Unattributed, []string{"adding layer with blob", "committing the finished image", "processing tar file"}},
+
+	// Listing and removing images is not pulling them, and pushing and logging in fail in the same words.
+	{harmless, Unattributed, []string{"ListImages", "ImageFsInfo", "RemoveImage", "Failed to get image list",
+		"garbage collection failed", "garbage collect required", "trying next host - response was http.StatusNotFound",
+		"trying next host after status: 404", "failed to push", "error pushing image", "Upload failed", "The push refers to",
+		"Not continuing with push", "Attempting next endpoint for push", "error checking push permissions", "login attempt to",
+		"Successfully pulled image", "Pulled image * with image id", "returns image reference"}},
+}
+
+// Prose that names a state after one of these does not report it.
+var denials = []term{learn("no"), learn("not"), learn("any"), learn("without"), learn("grep"), learn("if"), learn("avoid")}
+
+// mark reads the wrappers. The voice is the outermost one's, except that a back-off stays one however it is wrapped.
+func (m *Message) mark() {
+	m.opening = len(m.words)
+	for at, found := range markers.find(m.words) {
+		if found.traits.has(failed) && at.to == at.from+1 && m.deniedAt(at.from) {
+			continue
+		}
+		m.traits |= found.traits
+		if found.traits&(failed|pulling|daemon) != 0 {
+			m.opening = min(m.opening, at.from)
+		}
+		if m.voice == Unattributed || found.voice == BackOff {
+			m.voice = found.voice
+		}
+	}
+	// Only its capital tells the kubelet's phrase from containerd's.
+	if !m.traits.has(sandbox) && strings.Contains(m.Text, "Failed to pull image") {
+		m.traits |= container
+		if m.voice == Unattributed {
+			m.voice = KubeletPull
+		}
+	}
+	if strings.Contains(m.Text, "/images/create returned error") {
+		m.traits |= pulling
+	}
+}
+
+func (m *Message) deniedAt(i int) bool {
+	return i > 0 && slices.Contains(denials, m.words[i-1].term)
+}
+
+func stageOf(attempt []word) trait {
+	var traits trait
+	for _, found := range markers.find(attempt) {
+		traits |= found.traits & stageTraits
+	}
+	return traits
+}
+
+// Keywords returns strings, in any case, of which every message that matters
+// here holds at least one. Each has seven bytes or more, for a fast scan.
+func Keywords() []string {
+	return []string{
+		"to pull", "pulling", "pulled ", "be pulled", "pull image", "pull access", "pull qps", "pull secret", "pull policy",
+		"pull failed", "pull sandbox", "with pull", "for pull", "pull rate", "docker pull", "podman pull", "crictl pull",
+		"pullimage", "imagepull", "neverpull", "cannotpull", "imageinspect", "inspect image", "imagestatus", "image status",
+		"invalidimagename", "registryunavailable", "signaturevalidation", "default image tag", "invalid reference format",
+		"sandbox image", "sandbox-image.service", "returns sandbox id", "ran pod sandbox", "pod startup duration", "already present on machine",
+		"removing image", "removeimage", "imagedelete", "imagecreate", "newer image for", "image is up to date",
+		"resolve ref", "resolve image", "source metadata", "next host", "fetch failed", "httpread", "failed to copy:", "anonymous token", "oauth token",
+		"extract layer", "unpack image", "unpacking image", "extraction snapshot", "register layer", "commit on ref",
+		"response from daemon", "api error (", "/images/create", "v2 registry", "find image", "download failed",
+		"initializing source", "pinging container", "pinging docker", "manifest", "bearer token", "bear token", "retrieve auth token",
+		"reading blob", "writing blob", "fetching blob", "image configuration", "/blobs/",
+		"credential provider", "credentialproviderrequest", "provide credentials", "cri auth plugins", "ecr authorization token",
+		"credentials from ecr", "basic auth credentials", "authorization token has expired", "toomanyrequests", "schema 1", "schema1 image",
+		"docker image format", "signature key", "image rejected", "rejected by policy", "short-name", "short name", "unqualified",
+		"layer verification", "runtime.v1.imageservice", "runtime.v1alpha2.imageservice", "image-specific operation",
+		"ecr:batchgetimage", "ecr:getdownloadurl", "found in image index", "unknown blob", "content descriptor",
+	}
+}

@@ -1,0 +1,138 @@
+package classify
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	// Chat programs turn quotes, names and ampersands into something prettier.
+	typography = strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", "\u200b", "",
+		"&quot;", `"`, "&#34;", `"`, "&#39;", "'", "&lt;", "<", "&gt;", ">", "&amp;", "&")
+	markdownLink = regexp.MustCompile(`\[([^\]\s]+)\]\(https?://[^)\s]*\)`)
+	slackLink    = regexp.MustCompile(`<https?://[^|>\s]+\|([^>\s]+)>`)
+)
+
+// tidy undoes what logging and pasting do to an error.
+func tidy(text string) string {
+	if strings.ContainsAny(text, "&“”‘’\u00a0\u200b") {
+		text = typography.Replace(text)
+	}
+	text = unescape(unwrap(text))
+	if strings.Contains(text, "](http") {
+		text = markdownLink.ReplaceAllString(text, "$1")
+	}
+	if strings.Contains(text, "<http") {
+		text = slackLink.ReplaceAllString(text, "$1")
+	}
+	return strings.TrimSpace(dropContainerSpec(text))
+}
+
+var unicodeEscapes = map[string]byte{"u0026": '&', "u003c": '<', "u003e": '>', "u0022": '"', "u0027": '\''}
+
+// unescape removes the backslashes of quoting, however many levels deep. Those of a Windows path stay.
+func unescape(text string) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	inWindowsPath := false
+	for {
+		before, after, found := strings.Cut(text, `\`)
+		out.WriteString(before)
+		text = strings.TrimLeft(after, `\`)
+		if !found || text == "" {
+			return out.String()
+		}
+		inWindowsPath = endsInDrive(before) || inWindowsPath && !strings.ContainsAny(before, ` "`)
+		switch c, escaped := unicodeEscapes[text[:min(len(text), len("u0000"))]]; {
+		case text[0] == '"' || text[0] == '/':
+		case escaped:
+			out.WriteByte(c)
+			text = text[len("u0000"):]
+		case !inWindowsPath && strings.IndexByte("nrt", text[0]) >= 0:
+			out.WriteByte(' ')
+			text = text[1:]
+		default:
+			out.WriteByte('\\')
+		}
+	}
+}
+
+func endsInDrive(s string) bool {
+	n := len(s)
+	return n >= 2 && s[n-1] == ':' && 'A' <= s[n-2] && s[n-2] <= 'Z' && (n == 2 || separates[s[n-3]])
+}
+
+// dropContainerSpec cuts out the whole container that older kubelets print,
+// whose arguments and environment could say anything and hold secrets.
+func dropContainerSpec(text string) string {
+	before, spec, found := strings.Cut(text, "&Container{")
+	if !found {
+		return text
+	}
+	_, after, found := strings.Cut(spec, "} start failed")
+	if !found {
+		return before
+	}
+	_, image, _ := strings.Cut(spec, ",Image:")
+	image, _, _ = strings.Cut(image, ",")
+	return before + `image="` + image + `" start failed` + after
+}
+
+// unwrap joins lines. A terminal breaks them anywhere and an editor only at
+// spaces, so each break is judged by what stands on its two sides.
+func unwrap(text string) string {
+	first, rest, found := strings.Cut(text, "\n")
+	if !found {
+		return text
+	}
+	var out strings.Builder
+	out.WriteString(first)
+	for line := range strings.SplitSeq(rest, "\n") {
+		if !brokenMidWord(out.String(), line) {
+			if !strings.HasSuffix(out.String(), " ") {
+				out.WriteByte(' ')
+			}
+			line = strings.TrimLeft(line, " \t")
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+func brokenMidWord(before, after string) bool {
+	const longestName = 600
+	before = before[max(0, len(before)-longestName):]
+	left := before[strings.LastIndexAny(before, " \t")+1:]
+	right, _, _ := strings.Cut(after, " ")
+	if left == "" || right == "" || right[0] == '\t' {
+		return false
+	}
+	head := left[strings.LastIndexFunc(left, isSeparator)+1:]
+	tail := right
+	if end := strings.IndexFunc(right, isSeparator); end >= 0 {
+		tail = right[:end]
+	}
+	tail = strings.TrimRight(tail, ":.")
+	opensQuote := strings.HasPrefix(strings.TrimLeft(left, `\`), `"`) && strings.Count(left, `"`) == 1
+	switch {
+	case strings.IndexByte(`:.,/@\`, right[0]) >= 0 && !strings.HasPrefix(right, `\"`) && !strings.HasPrefix(right, `\\`),
+		strings.HasSuffix(left, `\`):
+		return true
+	case opensQuote && (strings.Contains(right, `"`) || right == after):
+		return true
+	case head == "" || tail == "":
+		return false
+	case termOf(head+tail) > schema1:
+		return true
+	default:
+		// The rest of a name, unless a word of the language follows.
+		ended := strings.HasSuffix(head, ":") && !strings.HasPrefix(right, "//") || strings.HasSuffix(head, "...")
+		return strings.ContainsAny(head, "/.:") && !ended && termOf(head) <= schema1 &&
+			(termOf(tail) == unknown || strings.IndexByte("-/_@", head[len(head)-1]) >= 0)
+	}
+}
+
+func isSeparator(r rune) bool { return r < 128 && separates[r] }

@@ -1,0 +1,172 @@
+package classify
+
+import (
+	"iter"
+	"slices"
+	"strings"
+)
+
+// A term is a word's number in the vocabulary, which holds every word of every phrase.
+type term uint16
+
+const (
+	unknown  term = iota // a word that no phrase uses, or a name
+	wildcard             // written * in a phrase: any one word
+	anyURL               // written URL
+	schema1              // written SCHEMA1: either media type of a schema 1 manifest
+)
+
+var vocabulary = map[string]term{"": unknown, "*": wildcard, "URL": anyURL, "SCHEMA1": schema1}
+
+// A word is a run of text between spaces or brackets, less trailing punctuation.
+type word struct {
+	term       term
+	start, end int
+}
+
+func (w word) in(text string) string { return text[w.start:w.end] }
+
+var separates = func() (table [256]bool) {
+	for _, c := range " \t\n\"'`=,;()[]{}<>|" {
+		table[c] = true
+	}
+	return table
+}()
+
+// spans yields the start and end of each word.
+func spans(text string) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for next := 0; next < len(text); next++ {
+			start := next
+			for next < len(text) && !separates[text[next]] {
+				next++
+			}
+			if isURL(text[start:next]) {
+				for next < len(text) && text[next] > ' ' && text[next] != '"' {
+					next++
+				}
+			}
+			end := next
+			for end > start && strings.IndexByte(":.!?,", text[end-1]) >= 0 {
+				end--
+			}
+			if end > start && !yield(start, end) {
+				return
+			}
+		}
+	}
+}
+
+func isURL(s string) bool { return strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") }
+
+func split(text string) []word {
+	words := make([]word, 0, len(text)/8+1)
+	for start, end := range spans(text) {
+		w := word{termOf(text[start:end]), start, end}
+		if w.term > schema1 && isQuotedName(text, w) {
+			w.term = unknown
+		}
+		words = append(words, w)
+	}
+	return words
+}
+
+func termOf(s string) term {
+	var lower [48]byte
+	switch {
+	case isURL(s):
+		return anyURL
+	case strings.HasPrefix(s, "application/vnd.docker.distribution.manifest.v1+"):
+		return schema1
+	case len(s) > len(lower) || s == "*":
+		return unknown
+	}
+	for i := range len(s) {
+		c := s[i]
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		lower[i] = c
+	}
+	return vocabulary[string(lower[:len(s)])]
+}
+
+// isQuotedName reports whether w stands alone in double quotes, as names do, and is not a whole error.
+func isQuotedName(text string, w word) bool {
+	before, after := text[:w.start], text[w.end:]
+	return strings.HasSuffix(before, `"`) && strings.HasPrefix(after, `"`) &&
+		!strings.HasSuffix(before, `err="`) && !strings.HasSuffix(before, `error="`) &&
+		!strings.HasSuffix(before, `: "`) && !strings.HasSuffix(before, `reason":"`)
+}
+
+// firstAt returns the index of the first word that starts at or after offset.
+func firstAt(words []word, offset int) int {
+	i, _ := slices.BinarySearchFunc(words, offset, func(w word, offset int) int { return w.start - offset })
+	return i
+}
+
+// A lexicon finds phrases among words. Case and punctuation in a phrase are only for its reader.
+type lexicon[T any] struct {
+	byFirstTerm [][]entry[T]
+}
+
+type entry[T any] struct {
+	terms   []term
+	meaning T
+}
+
+// A match is where a phrase stands: words[from:to].
+type match struct{ from, to int }
+
+// add grows the vocabulary, so it may run only while the package initialises.
+func (l *lexicon[T]) add(meaning T, phrases ...string) {
+	for _, phrase := range phrases {
+		var terms []term
+		for start, end := range spans(phrase) {
+			terms = append(terms, learn(phrase[start:end]))
+		}
+		first := int(terms[0])
+		for len(l.byFirstTerm) <= first {
+			l.byFirstTerm = append(l.byFirstTerm, nil)
+		}
+		l.byFirstTerm[first] = append(l.byFirstTerm[first], entry[T]{terms, meaning})
+	}
+}
+
+func learn(s string) term {
+	if s != "URL" && s != "SCHEMA1" {
+		s = strings.ToLower(s)
+	}
+	if _, known := vocabulary[s]; !known {
+		vocabulary[s] = term(len(vocabulary))
+	}
+	return vocabulary[s]
+}
+
+// find yields every phrase in words, from left to right.
+func (l *lexicon[T]) find(words []word) iter.Seq2[match, T] {
+	return func(yield func(match, T) bool) {
+		for i, w := range words {
+			if int(w.term) >= len(l.byFirstTerm) {
+				continue
+			}
+			for _, e := range l.byFirstTerm[w.term] {
+				if startsWith(words[i:], e.terms) && !yield(match{i, i + len(e.terms)}, e.meaning) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func startsWith(words []word, terms []term) bool {
+	if len(words) < len(terms) {
+		return false
+	}
+	for i, t := range terms {
+		if t != wildcard && t != words[i].term {
+			return false
+		}
+	}
+	return true
+}
