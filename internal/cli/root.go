@@ -28,7 +28,7 @@ func register(constructors ...func(Streams) *cobra.Command) {
 // Run runs the command line in args, whose first element is the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	root := newRoot(args[0], streams)
-	root.SetArgs(args[1:])
+	root.SetArgs(commandLine(args))
 	err := root.ExecuteContext(ctx)
 	var status exitStatus
 	switch {
