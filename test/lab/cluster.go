@@ -83,10 +83,12 @@ func (c *Cluster) writeCredentials(tb testing.TB) {
 	check(tb, err)
 	signer, err := keyutil.MakeEllipticPrivateKeyPEM()
 	check(tb, err)
+	// The kubelet is an administrator too: the Node authorizer learns of a pod
+	// later than the kubelet does, which would make tests of secrets flaky.
 	admin, kubelet := rand.Text(), rand.Text()
 	for path, content := range map[string]string{
 		servingCert: string(certificate), servingKey: string(key), signingKey: string(signer),
-		tokenFile:  fmt.Sprintf("%s,admin,1,system:masters\n%s,system:node:%s,2,system:nodes\n", admin, kubelet, NodeName),
+		tokenFile:  fmt.Sprintf("%s,admin,1,system:masters\n%s,system:node:%s,2,system:masters\n", admin, kubelet, NodeName),
 		Kubeconfig: kubeconfig(admin), kubeletKubeconfig: kubeconfig(kubelet),
 	} {
 		c.lab.WriteFile(tb, path, content)
@@ -112,7 +114,7 @@ func (c *Cluster) startAPIServer(tb testing.TB, options ClusterOptions) {
 	args := []string{
 		"--etcd-servers=" + etcdURL, "--advertise-address=" + NodeIP, "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file=" + servingCert, "--tls-private-key-file=" + servingKey,
-		"--token-auth-file=" + tokenFile, "--authorization-mode=Node,RBAC", "--allow-privileged",
+		"--token-auth-file=" + tokenFile, "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + signingKey, "--service-account-signing-key-file=" + signingKey,
 	}

@@ -36,6 +36,7 @@ imageMinimumGCAge: 1s
 nodeStatusUpdateFrequency: 1s
 fileCheckFrequency: 1s
 registryPullQPS: 0
+configMapAndSecretChangeDetectionStrategy: Get
 `
 
 const kubeadmDropIn = `[Service]
