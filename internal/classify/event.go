@@ -34,17 +34,18 @@ type Event struct {
 	Size int64
 }
 
-var events = func() (l lexicon[EventKind]) {
-	l.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image")
-	l.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine", "ImageCreate event",
+var events lexicon[EventKind]
+
+func init() {
+	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image")
+	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine", "ImageCreate event",
 		"Downloaded newer image for", "Image is up to date for")
-	l.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
-	l.add(PodStarted, "Observed pod startup duration")
-	l.add(Collected, "Removing image to free bytes", "Removing image * to free")
-	l.add(RemovalAsked, "RemoveImage * returns successfully")
-	l.add(NameDeleted, "ImageDelete event")
-	return l
-}()
+	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
+	events.add(PodStarted, "Observed pod startup duration")
+	events.add(Collected, "Removing image to free bytes", "Removing image * to free")
+	events.add(RemovalAsked, "RemoveImage * returns successfully")
+	events.add(NameDeleted, "ImageDelete event")
+}
 
 var (
 	imageID   = regexp.MustCompile(`sha256:[0-9a-f]+`)

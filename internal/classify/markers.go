@@ -67,12 +67,13 @@ type marker struct {
 	voice  Voice
 }
 
-var markers = func() (l lexicon[marker]) {
+var markers lexicon[marker]
+
+func init() {
 	for _, m := range markerTable {
-		l.add(marker{m.traits, m.voice}, m.phrases...)
+		markers.add(marker{m.traits, m.voice}, m.phrases...)
 	}
-	return l
-}()
+}
 
 // markerTable holds the wrappers that programs put around a reason.
 var markerTable = []struct {

@@ -14,16 +14,17 @@ type lead struct {
 	sure bool
 }
 
-var leads = func() (l lexicon[lead]) {
-	l.add(lead{sure: false},
+var leads lexicon[lead]
+
+func init() {
+	leads.add(lead{sure: false},
 		"pull image", "pulling image", "pulled image", "sandbox image", "unpack image", "inspect image", "Container image",
 		"for image", "image tag", "image name", "image ref", "find image", "Running image", "No such image", "for image status",
 		"PullImage", "ImageStatus", "ImageStatus for", "resolve reference", "resolve ref", "resolve image", "source metadata for",
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
 		"newer image for", "up to date for", "docker pull", "podman pull", "crictl pull")
-	l.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for")
-	return l
-}()
+	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for")
+}
 
 // image returns the image that the message names. The kubelet's own field and
 // the outermost wrapper have it as the user wrote it; inner ones normalise it.

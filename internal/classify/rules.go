@@ -35,12 +35,13 @@ func (r *rule) applies(traits trait) bool {
 	return traits&(failed|pulling) != 0 || r.proof == anywhere || r.proof == inDaemon && traits.has(daemon)
 }
 
-var reasons = func() (l lexicon[int]) {
+var reasons lexicon[int]
+
+func init() {
 	for rank, r := range rules {
-		l.add(rank, r.phrases...)
+		reasons.add(rank, r.phrases...)
 	}
-	return l
-}()
+}
 
 // bestRule returns the first rule of the table that applies.
 func bestRule(attempt []word, traits trait) (*rule, bool) {

@@ -118,7 +118,7 @@ type entry[T any] struct {
 // A match is where a phrase stands: words[from:to].
 type match struct{ from, to int }
 
-// add grows the vocabulary, so it may run only while the package initialises.
+// add grows the vocabulary, so it may run only in an init function.
 func (l *lexicon[T]) add(meaning T, phrases ...string) {
 	for _, phrase := range phrases {
 		var terms []term
