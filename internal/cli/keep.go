@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/keep"
+	"github.com/surepull/surepull/internal/node"
+	"github.com/surepull/surepull/internal/report"
+)
+
+func init() { register(newKeepCommand) }
+
+type keepFlags struct {
+	options        keep.Options
+	once           bool
+	wait           time.Duration
+	images         []string
+	hostRoot       string
+	metricsAddress string
+	output         format
+}
+
+func newKeepCommand(streams Streams) *cobra.Command {
+	var f keepFlags
+	cmd := &cobra.Command{
+		Use:     "keep",
+		GroupID: groupNode,
+		Short:   "Hold the sandbox (pause) image on this node, whatever happens",
+		Long: `Hold the sandbox (pause) image on this node. The runtime downloads that image
+without the kubelet's credentials, so from a private registry it cannot get it
+at boot, or get it back once the kubelet has removed it.
+
+keep finds the runtime, the sandbox image and the kubelet's credential provider
+by itself. It gets the image from its saved copy, the distribution's archive or
+the registry, pins it, and saves a copy. It then restores the image whenever it
+goes. It never deletes an image and never stores a credential. Run it as root.
+
+With --once it exits when that is done: 0 if every image is on the node, else 1.`,
+		Example: `  # No pod starts on this node: mend it now.
+  sudo surepull keep --once
+
+  # Run until stopped, and hold kube-proxy too. "surepull install" sets up the service.
+  sudo surepull keep --image registry.k8s.io/kube-proxy:v1.34.3`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("keep takes no arguments; to hold another image, write --image %s", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("wait") && !f.once {
+				return errors.New("--wait needs --once; without it, keep never gives up")
+			}
+			keeper, err := f.keeper(streams)
+			if err != nil {
+				return err
+			}
+			if f.once {
+				return f.runOnce(cmd.Context(), keeper, streams)
+			}
+			return f.serve(cmd.Context(), keeper)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.once, "once", false, "get, pin and save the images, then exit")
+	flags.DurationVar(&f.wait, "wait", 30*time.Second, "with --once, how long to go on retrying")
+	flags.StringArrayVar(&f.images, "image", nil, "also hold this `IMAGE` (repeatable)")
+	flags.StringArrayVar(&f.options.Archives, "archive", nil, "also look for images in this OCI or Docker archive `FILE` (repeatable)")
+	flags.StringVar(&f.hostRoot, "host-root", "/", "`DIR` where a container has the host mounted; other paths are the host's")
+	flags.StringVar(&f.options.RuntimeEndpoint, "runtime-endpoint", "", "the runtime's `SOCKET` (default: the kubelet's)")
+	flags.StringVar(&f.options.StateDir, "state-dir", "/var/lib/surepull", "`DIR` for the saved copies")
+	flags.DurationVar(&f.options.Poll, "poll", 30*time.Second, "how often to look when no event prompts it")
+	flags.DurationVar(&f.options.Timeout, "timeout", 2*time.Minute, "limit on one attempt to get or save an image")
+	flags.StringVar(&f.metricsAddress, "metrics-address", "", "serve /metrics, /healthz and /readyz on `HOST:PORT`")
+	outputFlag(cmd, &f.output)
+	cmd.MarkFlagsMutuallyExclusive("once", "metrics-address")
+	return cmd
+}
+
+func (f keepFlags) keeper(streams Streams) (_ *keep.Keeper, err error) {
+	options := f.options
+	if options.Poll <= 0 || options.Timeout <= 0 {
+		return nil, errors.New("--poll and --timeout must be above zero")
+	}
+	if options.Root, err = node.Live(f.hostRoot); err != nil {
+		return nil, fmt.Errorf("--host-root: %w", err)
+	}
+	socket := strings.TrimPrefix(options.RuntimeEndpoint, "unix://")
+	if socket != "" && !path.IsAbs(socket) {
+		return nil, fmt.Errorf("--runtime-endpoint: %q is not the absolute path of a Unix socket", options.RuntimeEndpoint)
+	}
+	for _, name := range append([]string{options.StateDir}, options.Archives...) {
+		if !path.IsAbs(name) {
+			return nil, fmt.Errorf("--state-dir and --archive take absolute paths, and %q is not one", name)
+		}
+	}
+	for _, name := range options.Archives {
+		if _, err := options.Root.Stat(name); err != nil {
+			return nil, fmt.Errorf("--archive: %w", err)
+		}
+	}
+	for _, name := range f.images {
+		image, err := imageref.Parse(name)
+		if err != nil {
+			return nil, fmt.Errorf("--image: %w", err)
+		}
+		options.Images = append(options.Images, image)
+	}
+	options.Log = keep.NewLogger(streams.Err, f.output == formatJSON)
+	return keep.New(options)
+}
+
+func (f keepFlags) runOnce(ctx context.Context, keeper *keep.Keeper, streams Streams) error {
+	result, err := keeper.Once(ctx, f.wait)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return streams.fail(err)
+	case f.output == formatJSON:
+		err = report.JSON(streams.Out, result)
+	default:
+		err = result.Print(streams.printer())
+	}
+	if err != nil {
+		return err
+	}
+	return outcome{failed: !result.AllHeld()}.exit()
+}
+
+func (f keepFlags) serve(ctx context.Context, keeper *keep.Keeper) error {
+	if f.metricsAddress != "" {
+		if _, _, err := net.SplitHostPort(f.metricsAddress); err != nil {
+			return fmt.Errorf("--metrics-address: %w", err)
+		}
+		go keeper.Listen(ctx, f.metricsAddress)
+	}
+	keeper.Run(ctx)
+	return nil
+}

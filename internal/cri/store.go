@@ -1,0 +1,142 @@
+package cri
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	containerd "github.com/containerd/containerd/v2/client"
+	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/core/images"
+	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"github.com/containerd/errdefs"
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+const (
+	kubernetesNamespace = "k8s.io"
+
+	pinLabel, pinValue = "io.cri-containerd.pinned", "pinned"
+	// ownPinLabel marks a pin as surepull's, and so as one that it may take away.
+	ownPinLabel, ownPinValue = "io.github.surepull.pin", "v1"
+	// Without this label, the CRI plugin would rewrite a new record in a race with its creator.
+	managedLabel, managedValue = "io.cri-containerd.image", "managed"
+)
+
+// A Store is containerd's own view of Kubernetes' images, in which they can be pinned, loaded and watched.
+// It has no way to delete one. Callers set the deadlines.
+type Store struct {
+	client *containerd.Client
+}
+
+// Store returns the image store of a runtime that is containerd.
+func (c *Client) Store() (*Store, error) {
+	client, err := containerd.NewWithConn(c.conn)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to containerd: %w", err)
+	}
+	return &Store{client}, nil
+}
+
+func inKubernetes(ctx context.Context) context.Context {
+	return namespaces.WithNamespace(ctx, kubernetesNamespace)
+}
+
+// Target returns the manifest or index that containerd holds under exactly this name.
+func (s *Store) Target(ctx context.Context, name string) (target ocispec.Descriptor, present bool, err error) {
+	record, err := s.client.ImageService().Get(inKubernetes(ctx), name)
+	if errdefs.IsNotFound(err) {
+		return ocispec.Descriptor{}, false, nil
+	}
+	if err != nil {
+		return ocispec.Descriptor{}, false, fmt.Errorf("looking up %s: %w", name, err)
+	}
+	return record.Target, true, nil
+}
+
+// Pin labels every record of target as pinned, because some releases heed only the first that
+// they load. It adds a pinned record for each of names that has none. Whether the runtime
+// honours the label shows in Image.Pinned, a moment later.
+func (s *Store) Pin(ctx context.Context, target ocispec.Descriptor, names []string) error {
+	ctx, service := inKubernetes(ctx), s.client.ImageService()
+	records, err := service.List(ctx, fmt.Sprintf("target.digest==%q", target.Digest))
+	if err != nil {
+		return fmt.Errorf("listing the names of %s: %w", target.Digest, err)
+	}
+	pin := map[string]string{pinLabel: pinValue, ownPinLabel: ownPinValue}
+	for _, record := range records {
+		if record.Labels[pinLabel] != pinValue {
+			if err := s.relabel(ctx, record.Name, pin); err != nil {
+				return err
+			}
+		}
+	}
+	labels := maps.Clone(pin)
+	labels[managedLabel] = managedValue
+	for _, name := range names {
+		if slices.ContainsFunc(records, func(r images.Image) bool { return r.Name == name }) {
+			continue
+		}
+		_, err := service.Create(ctx, images.Image{Name: name, Target: target, Labels: labels})
+		if err != nil && !errdefs.IsAlreadyExists(err) {
+			return fmt.Errorf("adding the name %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// UnpinOthers takes surepull's pins off every image but those with the wanted names, and returns the names freed.
+func (s *Store) UnpinOthers(ctx context.Context, wanted []string) (freed []string, err error) {
+	ctx = inKubernetes(ctx)
+	records, err := s.client.ImageService().List(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing images: %w", err)
+	}
+	spared := map[digest.Digest]bool{}
+	for _, record := range records {
+		if slices.Contains(wanted, record.Name) {
+			spared[record.Target.Digest] = true
+		}
+	}
+	for _, record := range records {
+		if record.Labels[ownPinLabel] == ownPinValue && !spared[record.Target.Digest] {
+			if err := s.relabel(ctx, record.Name, nil); err != nil {
+				return freed, err
+			}
+			freed = append(freed, record.Name)
+		}
+	}
+	return freed, nil
+}
+
+// relabel sets a record's two pin labels to what labels holds, and leaves its others alone.
+func (s *Store) relabel(ctx context.Context, name string, labels map[string]string) error {
+	_, err := s.client.ImageService().Update(ctx, images.Image{Name: name, Labels: labels}, "labels."+pinLabel, "labels."+ownPinLabel)
+	if err != nil && !errdefs.IsNotFound(err) {
+		return fmt.Errorf("changing the pin of %s: %w", name, err)
+	}
+	return nil
+}
+
+// Watch calls changed whenever an image's name is added, changed or deleted, until ctx ends or the runtime stops.
+func (s *Store) Watch(ctx context.Context, changed func()) error {
+	events, failed := s.client.Subscribe(ctx, `namespace=="`+kubernetesNamespace+`",topic~="^/images/"`)
+	for {
+		select {
+		case <-events:
+			changed()
+		case err := <-failed:
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return fmt.Errorf("%w: its event stream ended: %w", ErrUnreachable, err)
+		}
+	}
+}
+
+// ReaderAt opens a blob. It makes a Store a content.Provider.
+func (s *Store) ReaderAt(ctx context.Context, blob ocispec.Descriptor) (content.ReaderAt, error) {
+	return s.client.ContentStore().ReaderAt(inKubernetes(ctx), blob)
+}

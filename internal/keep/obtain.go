@@ -1,0 +1,144 @@
+package keep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/surepull/surepull/internal/credentials"
+	"github.com/surepull/surepull/internal/cri"
+	"github.com/surepull/surepull/internal/node"
+)
+
+// A Source is where an image came from.
+type Source string
+
+// The sources, in the order in which they are tried.
+const (
+	AlreadyThere Source = "runtime"
+	SavedCopy    Source = "saved-copy"
+	Archive      Source = "archive"
+	Registry     Source = "registry"
+)
+
+// minFreePercent is the kubelet's default threshold for collecting images. Below it, only the sandbox image gets room.
+const minFreePercent = 15
+
+// obtain gets the image from the first source that has it.
+func (h *holder) obtain(ctx context.Context) (Source, error) {
+	if dir, err := h.Root.Path(h.imageDir); err == nil && h.role == Extra {
+		if err := roomFor(0, dir); err != nil {
+			return "", err
+		}
+	}
+	if h.store != nil {
+		err := h.restoreCopy(ctx)
+		if err == nil {
+			return SavedCopy, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			h.log.Warn("cannot use the saved copy", "error", err)
+		}
+	}
+	n := h.readNode()
+	for _, name := range h.archives(n) {
+		err := h.importArchive(ctx, name)
+		if err == nil {
+			return Archive, nil
+		}
+		if !errors.Is(err, cri.ErrNotInArchive) {
+			h.log.Warn("cannot use an archive", "file", name, "error", err)
+		}
+	}
+	if h.isLocalOnly() {
+		return "", errors.New("no registry serves an image on localhost, and no saved copy or archive holds it; name one with --archive")
+	}
+	return Registry, h.withCredentials(ctx, n, func(credential credentials.Credential) error {
+		return h.runtime.Pull(ctx, h.image.String(), credential)
+	})
+}
+
+// isLocalOnly reports whether the image has the kind of name that distributions give to one they bake in.
+func (h *holder) isLocalOnly() bool { return h.image.Host() == "localhost" }
+
+func (h *holder) restoreCopy(ctx context.Context) error {
+	saved, err := h.shelf.open(ctx, h.image)
+	if err != nil {
+		return err
+	}
+	defer saved.Close()
+	return h.store.Load(ctx, h.image, saved, saved.target, h.snapshotter)
+}
+
+// archives lists the files that may hold the image. A distribution's are for its sandbox image, and can be large.
+func (h *holder) archives(n *node.Node) []string {
+	switch {
+	case h.store == nil:
+		return nil
+	case h.role == Sandbox:
+		return slices.Concat(h.Archives, n.PauseArchives)
+	default:
+		return h.Archives
+	}
+}
+
+func (h *holder) importArchive(ctx context.Context, name string) error {
+	file, err := h.Root.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return h.store.Import(ctx, h.image, file, h.snapshotter)
+}
+
+// withCredentials tries each of the node's credentials for the image until one works, as the kubelet does,
+// and goes without only if there are none. They are fetched anew each time, and then forgotten.
+func (h *holder) withCredentials(ctx context.Context, n *node.Node, try func(credentials.Credential) error) error {
+	// Half the time is left for the pull, which a provider that hangs would otherwise never reach.
+	lookup, cancel := context.WithTimeout(ctx, h.Timeout/2)
+	defer cancel()
+	found, lookupErr := n.Credentials().Lookup(lookup, h.image)
+	if len(found) == 0 {
+		found = []credentials.Credential{{}}
+	}
+	var failures []string
+	if lookupErr != nil {
+		failures = append(failures, lookupErr.Error())
+	}
+	for _, credential := range found {
+		err := try(credential)
+		if err == nil {
+			if lookupErr != nil {
+				h.log.Warn("a source of credentials failed", "error", lookupErr)
+			}
+			return nil
+		}
+		failures = append(failures, withoutPassword(err.Error(), credential))
+	}
+	return errors.New(strings.Join(failures, "; then "))
+}
+
+// withoutPassword guards against a registry that repeats in its error what it was sent.
+func withoutPassword(message string, credential credentials.Credential) string {
+	if credential.Password == "" {
+		return message
+	}
+	return strings.ReplaceAll(message, credential.Password, "[hidden]")
+}
+
+// roomFor fails if size more bytes would leave dir's disk so full that the kubelet starts collecting images.
+func roomFor(size int64, dir string) error {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+		return nil //nolint:nilerr // A disk that cannot be seen from here is no reason to go without the image.
+	}
+	free := 100 * (float64(disk.Bavail) - float64(size)/float64(disk.Bsize)) / float64(disk.Blocks)
+	if free < minFreePercent {
+		return fmt.Errorf("waiting for room: the disk of %s would have %.0f%% free, and only the sandbox image may take it below %d%%", dir, max(free, 0), minFreePercent)
+	}
+	return nil
+}

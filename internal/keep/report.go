@@ -1,0 +1,99 @@
+package keep
+
+import (
+	"slices"
+
+	"github.com/surepull/surepull/internal/classify"
+	"github.com/surepull/surepull/internal/cri"
+	"github.com/surepull/surepull/internal/distro"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/remedy"
+	"github.com/surepull/surepull/internal/report"
+)
+
+// ImageStatus is how an image stands.
+type ImageStatus struct {
+	Image string `json:"image"`
+	Role  Role   `json:"role"`
+	// Held and Pinned are as CRI reports them.
+	Held   bool   `json:"held"`
+	Pinned bool   `json:"pinned"`
+	Saved  bool   `json:"saved"`
+	ID     string `json:"id,omitempty"`
+	Source Source `json:"source,omitempty"`
+	// Error says why the image is not held, and SaveError why it is not saved.
+	Error     string `json:"error,omitempty"`
+	SaveError string `json:"saveError,omitempty"`
+}
+
+// Report is the result of Once. It has a finding for each image that could not be had.
+type Report struct {
+	finding.Report
+	Runtime string        `json:"runtime"`
+	Kept    []ImageStatus `json:"kept"`
+}
+
+func newReport(runtime cri.Version, distribution distro.Distribution, statuses []ImageStatus) Report {
+	var findings []finding.Finding
+	for _, s := range statuses {
+		if s.Held {
+			continue
+		}
+		verdict := classify.Reason(s.Error)
+		if imageref.HostOf(s.Image) == "localhost" && s.Role == Sandbox {
+			verdict = classify.Verdict{Cause: finding.SandboxImageMissing}
+		}
+		f := finding.New(verdict.Cause)
+		f.Severity, f.Alternatives = finding.Error, verdict.Alternatives
+		f.Registry, f.Images = imageref.HostOf(s.Image), []string{s.Image}
+		f.Evidence = []finding.Evidence{{Source: "keep", Text: s.Error}}
+		remedy.Apply(&f, remedy.Situation{
+			Image: s.Image, Distribution: distribution, Runtime: runtime.Runtime,
+			Host: verdict.Host, Principal: verdict.Principal, Action: verdict.Action,
+		})
+		findings = append(findings, f)
+	}
+	return Report{Report: finding.NewReport(findings), Runtime: runtime.String(), Kept: statuses}
+}
+
+// AllHeld reports whether every image is on the node.
+func (r Report) AllHeld() bool {
+	return !slices.ContainsFunc(r.Kept, func(s ImageStatus) bool { return !s.Held })
+}
+
+var sourcePhrases = map[Source]string{
+	AlreadyThere: "was already on the node",
+	SavedCopy:    "restored from the saved copy",
+	Archive:      "imported from an archive",
+	Registry:     "pulled from the registry",
+}
+
+// Print writes the report for people.
+func (r Report) Print(p *report.Printer) error {
+	for _, s := range r.Kept {
+		if !s.Held {
+			p.Mark(report.Failed, s.Image+" is not on the node")
+			continue
+		}
+		summary := s.Image + " " + sourcePhrases[s.Source]
+		if s.Pinned {
+			summary += ", pinned"
+		}
+		if s.Saved {
+			summary += ", saved"
+		}
+		p.Mark(report.Passed, summary)
+		if !s.Pinned {
+			p.Mark(report.Warned, r.Runtime+" does not pin it, so the kubelet may remove it again. To have it put back at once, run surepull keep as a service: surepull install")
+		}
+		if s.SaveError != "" {
+			p.Mark(report.Warned, "No copy was saved: "+s.SaveError)
+		}
+	}
+	if len(r.Findings) > 0 {
+		p.Line()
+		p.Findings(r.Findings)
+	}
+	return p.Err()
+}
