@@ -1,0 +1,5 @@
+package cli_test
+
+import "testing"
+
+func TestKeepScripts(t *testing.T) { runScripts(t, "testdata/keep", nil) }

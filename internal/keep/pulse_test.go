@@ -1,0 +1,75 @@
+package keep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// systemdHears runs scene under a supervisor, and returns each message after the second at which it came.
+func systemdHears(t *testing.T, watchdog time.Duration, scene func(*pulse)) (heard []string) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := newPulse(), time.Now()
+		ctx, stop := context.WithCancel(t.Context())
+		go func() { scene(p); stop() }()
+		p.report(ctx, watchdog, func(message string) {
+			heard = append(heard, fmt.Sprint(time.Since(start).Seconds(), " ", strings.Fields(message)[0]))
+		})
+	})
+	return heard
+}
+
+func TestReadiness(t *testing.T) {
+	for after, want := range map[time.Duration][]string{
+		time.Second: {"1 READY=1", "61 STOPPING=1"},
+		time.Minute: {"8 READY=1", "60 STATUS=the", "120 STOPPING=1"},
+	} {
+		got := systemdHears(t, 0, func(p *pulse) {
+			time.Sleep(after)
+			p.set(held)
+			time.Sleep(time.Minute)
+		})
+		if !slices.Equal(got, want) {
+			t.Errorf("with the image held after %s: got %q, want %q", after, got, want)
+		}
+	}
+}
+
+func TestWatchdogGoesHungryOnlyWhileAStepIsStuck(t *testing.T) {
+	got := systemdHears(t, time.Minute, func(p *pulse) {
+		_, done := p.bound(context.Background(), 15*time.Second)
+		time.Sleep(90 * time.Second)
+		done()
+		time.Sleep(15 * time.Second)
+	})
+	if want := []string{"8 READY=1", "20 WATCHDOG=1", "40 WATCHDOG=1", "100 WATCHDOG=1", "105 STOPPING=1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRetryBacksOffWithJitterAndLogsLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		r, distinct := newRetry(schedule{time.Second, 4 * time.Second}), map[time.Duration]bool{}
+		for _, middle := range []time.Duration{1, 2, 4, 4, 4, 4} {
+			r.failed(NewLogger(&log, false), "failed", errors.New(`sent password="hunter2"`))
+			wait := r.remaining()
+			if wait < middle*time.Second/2 || wait > middle*time.Second*3/2 {
+				t.Errorf("waits %s, want about %d s", wait, middle)
+			}
+			distinct[wait] = true
+			r.wait(t.Context())
+		}
+		if len(distinct) < 4 {
+			t.Errorf("the waits have no jitter: %v", distinct)
+		}
+		if strings.Count(log.String(), "\n") != 1 || strings.Contains(log.String(), "hunter2") {
+			t.Errorf("logged:\n%s", &log)
+		}
+	})
+}
