@@ -25,8 +25,15 @@ type Lab struct {
 // or fails if SUREPULL_LAB=required.
 func Run(tb testing.TB, test func(l *Lab)) {
 	tb.Helper()
+	Show(tb, nil, test)
+}
+
+// Show is Run for a test with an audience: what it writes to standard error
+// appears on the screen as it happens.
+func Show(tb testing.TB, screen io.Writer, test func(l *Lab)) {
+	tb.Helper()
 	if !Inside() {
-		rerunInside(tb)
+		rerunInside(tb, screen)
 		return
 	}
 	go exitWithParent()

@@ -57,6 +57,7 @@ func populate(root, dir string) error {
 		mount("proc", root+"/proc", "proc", 0, ""),
 		mount("tmpfs", root+"/tmp", "tmpfs", 0, "mode=1777"),
 		mount("tmpfs", root+"/dev/shm", "tmpfs", 0, "mode=1777"),
+		mount("devpts", root+"/dev/pts", "devpts", 0, "newinstance,ptmxmode=0666"),
 		mount("tmpfs", root+"/run", "tmpfs", 0, "mode=755"),
 		mount("tmpfs", root+"/var/lib", "tmpfs", 0, "mode=755"),
 		// At the same path, because conda writes that into its programs.

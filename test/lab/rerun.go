@@ -32,7 +32,10 @@ var baseEnv = []string{
 }
 
 var unavailable = sync.OnceValue(func() error {
-	if err := cmp.Or(namespace.Available(context.Background()), programs.Obtainable()); err != nil {
+	if err := namespace.Available(context.Background()); err != nil {
+		return err
+	}
+	if err := programs.Obtainable(); err != nil {
 		return err
 	}
 	for _, p := range programs.All() {
@@ -44,7 +47,7 @@ var unavailable = sync.OnceValue(func() error {
 })
 
 // rerunInside runs this one test in a new lab, and takes over its outcome.
-func rerunInside(tb testing.TB) {
+func rerunInside(tb testing.TB, screen io.Writer) {
 	tb.Helper()
 	if err := unavailable(); err != nil {
 		if namespace.Required() {
@@ -65,7 +68,7 @@ func rerunInside(tb testing.TB) {
 	if testing.Verbose() {
 		cmd.Stdout = io.MultiWriter(&output, tb.Output())
 	}
-	cmd.Stderr = cmd.Stdout
+	cmd.Stderr = cmp.Or(screen, cmd.Stdout)
 	_, err := cmd.StdinPipe() // See exitWithParent.
 	check(tb, err)
 
@@ -114,8 +117,11 @@ func adoptOutcome(tb testing.TB, output string) {
 	if strings.Contains(output, "--- SKIP: "+tb.Name()+" ") {
 		tb.Skip(output)
 	}
-	b, isBenchmark := tb.(*testing.B)
-	if !strings.Contains(output, "--- PASS: "+tb.Name()+" ") && !(isBenchmark && adoptMetrics(b, output)) {
+	ran := strings.Contains(output, "--- PASS: "+tb.Name()+" ")
+	if b, ok := tb.(*testing.B); ok {
+		ran = adoptMetrics(b, output)
+	}
+	if !ran {
 		tb.Fatalf("the test did not run in the lab:\n%s", output)
 	}
 }

@@ -68,12 +68,12 @@ func (s *Server) challenge(w http.ResponseWriter, r *Request) {
 	s.mu.Lock()
 	scheme := r.registry.scheme
 	s.mu.Unlock()
-	switch {
-	case scheme == iam:
+	switch scheme {
+	case iam:
 		w.Header().Set("Www-Authenticate", fmt.Sprintf(`Basic realm="https://%s/",service="ecr.amazonaws.com"`, r.Host))
 		http.Error(w, "Not Authorized", http.StatusUnauthorized)
 		return
-	case scheme == basic:
+	case basic:
 		w.Header().Set("Www-Authenticate", `Basic realm="Registry Realm"`)
 	default:
 		challenge := fmt.Sprintf(`Bearer realm="%s://%s%s/",service=%q`, r.scheme(), r.Host, tokenPath, r.Host)

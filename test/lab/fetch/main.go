@@ -4,11 +4,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/signal"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,13 +28,18 @@ func main() {
 }
 
 func fetch(ctx context.Context) error {
-	if err := cmp.Or(namespace.Available(ctx), programs.Obtainable()); err != nil {
+	err := namespace.Available(ctx)
+	if err == nil {
+		err = programs.Obtainable()
+	}
+	if err != nil {
 		if namespace.Required() {
 			return err
 		}
 		fmt.Fprintln(os.Stderr, "lab: its tests will be skipped:", err)
 		return nil
 	}
+	syscall.Umask(0o022) // The lab's ids must be able to read what is fetched.
 	// Two at a time, so that one compiles while the other downloads or links.
 	var group errgroup.Group
 	group.SetLimit(2)

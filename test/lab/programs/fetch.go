@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -45,14 +46,38 @@ func (p Package) Fetch(ctx context.Context) error {
 	return os.WriteFile(p.marker(), nil, 0o644)
 }
 
-// Obtainable says why the packages that the cache lacks cannot be fetched, if so.
+// Obtainable says why the cache cannot be used, or what it lacks be fetched, if so.
 func Obtainable() error {
+	if err := checkCache(); err != nil {
+		return err
+	}
 	for _, p := range All() {
 		if p.fromModule || p.Cached() {
 			continue
 		}
 		if _, err := exec.LookPath("micromamba"); err != nil {
 			return ErrNoMicromamba
+		}
+	}
+	return nil
+}
+
+// checkCache makes sure that a lab can reach the cache, and that nobody else
+// has put it there: root builds and runs what is in it.
+func checkCache() error {
+	if err := os.MkdirAll(CacheDir(), 0o755); err != nil {
+		return err
+	}
+	for dir := CacheDir(); dir != "/"; dir = filepath.Dir(dir) {
+		info, err := os.Stat(dir)
+		if err != nil {
+			return err
+		}
+		if owner := int(info.Sys().(*syscall.Stat_t).Uid); dir == CacheDir() && owner != os.Getuid() {
+			return fmt.Errorf("the cache %s belongs to user %d: set SUREPULL_LAB_CACHE to another directory", dir, owner)
+		}
+		if info.Mode()&0o001 == 0 {
+			return fmt.Errorf("the lab's ids cannot enter %s: set SUREPULL_LAB_CACHE to a directory that every user can read", dir)
 		}
 	}
 	return nil

@@ -70,10 +70,11 @@ var modules embed.FS
 
 // CacheDir is where the programs are kept.
 func CacheDir() string {
-	if dir := os.Getenv("SUREPULL_LAB_CACHE"); dir != "" {
-		return dir
+	dir := cmp.Or(os.Getenv("SUREPULL_LAB_CACHE"), fmt.Sprintf("/var/tmp/surepull-lab-%d", os.Getuid()))
+	if absolute, err := filepath.Abs(dir); err == nil {
+		return absolute
 	}
-	return fmt.Sprintf("/var/tmp/surepull-lab-%d", os.Getuid())
+	return dir
 }
 
 func (p Package) String() string { return p.Name + "-" + p.Version }
