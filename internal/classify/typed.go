@@ -71,8 +71,21 @@ type Refusal struct {
 	Code, Message string
 }
 
-// Causes returns the causes that fit the refusal, the likeliest first.
-func (r Refusal) Causes() []finding.Cause {
+// Verdict judges by the status and code, except where a refusal's message is more exact.
+func (r Refusal) Verdict() Verdict {
+	causes, said := r.causes(), Reason(r.Message)
+	verdict := Verdict{Cause: causes[0], Alternatives: causes[1:], Principal: said.Principal, Action: said.Action}
+	vague := r.Status < http.StatusNotFound && r.Asked != AskedBlob
+	exact := said.Cause == finding.TokenExpired || said.Cause == finding.RateLimited || said.Cause == finding.RegistryRefused
+	invalid := said.Cause == finding.CredentialsRejected && r.LoggedIn && !r.Granted
+	if vague && (exact || invalid) {
+		verdict.Cause, verdict.Alternatives = said.Cause, nil
+	}
+	return verdict
+}
+
+// causes returns the causes that fit the status and code, the likeliest first.
+func (r Refusal) causes() []finding.Cause {
 	switch {
 	case r.Status == http.StatusTooManyRequests, r.Code == "TOOMANYREQUESTS":
 		return []finding.Cause{finding.RateLimited}

@@ -133,11 +133,11 @@ var connectionSteps = map[finding.Cause]Step{
 // refusal explains an answer that is no success.
 func (s *session) refusal(step Step, got *answer) *Failure {
 	code, message := reasonIn(got)
-	causes := classify.Refusal{
+	verdict := classify.Refusal{
 		Image: s.ref, Asked: objects[step], LoggedIn: !s.credential.IsZero(),
 		Granted: s.credential.RegistryToken == "" && strings.HasPrefix(got.call.header.Get("Authorization"), "Bearer "),
 		Status:  got.status, Code: code, Message: message,
-	}.Causes()
+	}.Verdict()
 	text := fmt.Sprintf("%s: %d %s", describe(got.call.method, got.call.url), got.status, http.StatusText(got.status))
 	for _, part := range []string{code, message} {
 		if part != "" {
@@ -145,8 +145,8 @@ func (s *session) refusal(step Step, got *answer) *Failure {
 		}
 	}
 	f := &Failure{
-		Step: step, Cause: causes[0], Alternatives: causes[1:], Host: got.call.url.Host, Status: got.status,
-		Err: errors.New(s.credential.redact(text)),
+		Step: step, Cause: verdict.Cause, Alternatives: verdict.Alternatives, Host: got.call.url.Host, Status: got.status,
+		Principal: verdict.Principal, Action: verdict.Action, Err: errors.New(s.credential.redact(text)),
 	}
 	if step == StepManifest && f.Refused() && f.Cause != finding.AccessDenied {
 		f.Step = StepToken

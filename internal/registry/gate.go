@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net/http"
@@ -39,7 +40,7 @@ func (g *gate) enter(ctx context.Context) (answers int, err error) {
 		g.mu.Lock()
 		answers, closedFor := g.answers, time.Until(g.reopens)
 		g.mu.Unlock()
-		if err := sleep(ctx, closedFor); err != nil {
+		if err := cmp.Or(sleep(ctx, closedFor), context.Cause(g.alive)); err != nil {
 			g.leave()
 			return 0, err
 		}

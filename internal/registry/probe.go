@@ -37,6 +37,8 @@ type Request struct {
 	Depth      Depth
 	// AcceptSchema1 says that the runtime still pulls Docker's first manifest format.
 	AcceptSchema1 bool
+	// Mounted says that the image is a volume and is not run, so that it may be any artifact.
+	Mounted bool
 }
 
 // A Result is what a probe saw. The image would pull if Failures is empty.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/platforms"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -16,7 +17,7 @@ func (p *pull) checkFormat(m *manifest) *Failure {
 	switch {
 	case m.isSchema1() && !p.AcceptSchema1:
 		return flaw(StepManifest, finding.Schema1Manifest, "the manifest has the type %s", m.MediaType)
-	case m.isSchema1(), m.isIndex():
+	case m.isSchema1(), m.isIndex(), p.Mounted && images.IsManifestType(m.MediaType):
 		return nil
 	}
 	if reason := m.whyNoImage(); reason != "" {
@@ -120,8 +121,11 @@ func noBuild(want Platform, offered []string) *Failure {
 	return flaw(StepPlatform, finding.PlatformMissing, "no build for %s: the index offers %s", FormatPlatform(want), list)
 }
 
-// inspect reads an image's configuration, and returns its platform if it names one.
+// inspect reads an image's configuration, and returns its platform if it names one. Neither matters to a volume.
 func (p *pull) inspect(ctx context.Context, m *manifest) (*Platform, *Failure) {
+	if p.Mounted {
+		return nil, nil
+	}
 	if m.isSchema1() {
 		return platformIfNamed(Platform{OS: "linux", Architecture: m.Architecture}), nil
 	}
@@ -154,3 +158,6 @@ func (p *pull) touchLayers(ctx context.Context, m *manifest) *Failure {
 	}
 	return Result{Failures: sideBySide(layers, func(layer ocispec.Descriptor) *Failure { return p.touch(ctx, layer) })}.Failure()
 }
+
+// Schema1 reports whether the image is in Docker's first manifest format.
+func (r Result) Schema1() bool { return r.MediaType == images.MediaTypeDockerSchema1Manifest }

@@ -1,0 +1,191 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/report"
+)
+
+// How much the text shows unless it is asked for all.
+const (
+	shownProblems = 8
+	shownUses     = 3
+	shownPasses   = 12
+)
+
+// WriteText writes the findings and then the totals. Without all, long lists are cut short.
+func (r Report) WriteText(p *report.Printer, all bool) {
+	w := writer{p, all}
+	for _, g := range r.groups {
+		if g.finding.Cause != finding.InputUnreadable { // standard error has those
+			w.group(g)
+		}
+	}
+	if passes := r.Count(OK); passes > 0 && (all || passes <= shownPasses) {
+		for _, image := range where(r.Images, func(i Image) bool { return i.Status == OK }) {
+			p.Line(p.Paint(report.Good, report.Passed.Symbol), " ", p.Paint(report.Plain, image.Image), "  ", p.Paint(report.Faint, strings.Join(image.Needed, " ")))
+		}
+		p.Line()
+	}
+	w.totals(r)
+}
+
+// WriteList writes each image on a line, followed by the places that name it.
+func (r Report) WriteList(p *report.Printer) {
+	for _, image := range r.Images {
+		remark := ""
+		if image.Status == Unresolved {
+			remark = "(unresolved)"
+		} else if image.Skipped == "ignored" {
+			remark = "(ignored)"
+		}
+		p.Line(p.Paint(report.Strong, image.Image), "  ", p.Paint(report.Caution, remark))
+		writer{p, true}.places("  ", image.UsedBy)
+	}
+}
+
+type writer struct {
+	*report.Printer
+	all bool
+}
+
+func (w writer) shown(n, limit int) int {
+	if w.all || n <= limit+1 {
+		return n
+	}
+	return limit
+}
+
+func (w writer) group(g *group) {
+	f := g.finding
+	w.Headline(f)
+	shown := g.problems[:w.shown(len(g.problems), shownProblems)]
+	// A fault of the whole registry reads the same for each image, so it is said once.
+	once := shown[0].angle == fromHere
+	for _, problem := range shown {
+		w.Line("  ", w.Paint(report.Plain, problem.subject))
+		if advice := problem.advice(); advice != "" && !once {
+			w.Wrap("    ", report.Plain, advice)
+		}
+		w.places("    ", usagesOf(problem.Uses))
+	}
+	if more := len(g.problems) - len(shown); more > 0 {
+		w.Line("  ", w.Paint(report.Faint, fmt.Sprintf("and %d more (--verbose shows all)", more)))
+	}
+	w.Line()
+	if once {
+		w.Wrap("  ", report.Plain, shown[0].Detail)
+		w.Line()
+	}
+	prose := append([]string{f.Explanation}, f.Notes...)
+	for _, cause := range f.Alternatives {
+		prose = append(prose, "The evidence also fits "+string(cause)+".")
+	}
+	w.Wrap("  ", report.Plain, strings.Join(prose, " "))
+	w.Remedies(f.Remedies)
+	w.Line()
+}
+
+func (w writer) places(indent string, usages []Usage) {
+	var places []string
+	for _, usage := range usages {
+		if place := placeOf(usage); place != "" {
+			places = append(places, place)
+		}
+	}
+	places = slices.Compact(places)
+	shown := w.shown(len(places), shownUses)
+	for _, place := range places[:shown] {
+		w.Line(indent, w.Paint(report.Faint, place))
+	}
+	if shown < len(places) {
+		w.Line(indent, w.Paint(report.Faint, fmt.Sprintf("and %d more places", len(places)-shown)))
+	}
+}
+
+// placeOf gives "web.yaml:19  Deployment/web (chart/templates/web.yaml)", and nothing for a command-line argument.
+func placeOf(u Usage) string {
+	var parts []string
+	if u.Line > 0 {
+		parts = append(parts, fmt.Sprintf("%s:%d", u.Source, u.Line))
+	}
+	if u.Object != "" {
+		parts = append(parts, objectOf(u))
+	}
+	if u.Template != "" {
+		parts = append(parts, "("+u.Template+")")
+	}
+	return strings.Join(parts, "  ")
+}
+
+func objectOf(u Usage) string {
+	if u.Namespace == "" {
+		return u.Object
+	}
+	return u.Object + " in " + u.Namespace
+}
+
+func (w writer) totals(r Report) {
+	var counts []string
+	for _, status := range statuses {
+		if n := r.Count(status); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, status))
+		}
+	}
+	line, mark := strings.TrimSuffix(report.Count(len(r.Images), "image")+": "+strings.Join(counts, ", "), ": "), report.Passed
+	if r.Incomplete() {
+		mark = report.Unknown
+	}
+	if r.Fails(finding.Error) {
+		mark = report.Failed
+	}
+	if i := slices.IndexFunc(r.Findings, func(f finding.Finding) bool { return f.Cause == finding.InputUnreadable }); i >= 0 {
+		line += "; " + report.Count(r.Findings[i].Count, "input") + " could not be read"
+	}
+	w.Mark(mark, line)
+	if len(r.Platforms) > 0 {
+		platforms := strings.Join(r.Platforms, ", ")
+		if r.PlatformsAssumed {
+			platforms += " (assumed: pass --platform or --cluster)"
+		}
+		w.Wrap(w.Paint(report.Faint, "  for  "), report.Plain, platforms)
+	}
+	w.identities(r)
+}
+
+func (w writer) identities(r Report) {
+	label := "  as   "
+	groups := groupBy(where(r.Images, func(i Image) bool { return i.Identity != "" }), func(i Image) string { return i.Identity })
+	shown := w.shown(len(groups), shownProblems)
+	for _, images := range groups[:shown] {
+		w.Wrap(w.Paint(report.Faint, label), report.Plain, fmt.Sprintf("%s (%s)", images[0].Identity, report.Count(len(images), "image")))
+		label = "       "
+	}
+	if shown < len(groups) {
+		w.Line(label, fmt.Sprintf("and %d more", len(groups)-shown))
+	}
+	if unverified := where(r.Images, func(i Image) bool { return i.Status == OK && i.NodeAccess == Unverified }); len(unverified) > 0 {
+		w.Wrap("  ", report.Caution, "Node access is unverified for "+report.Count(len(unverified), "image")+
+			": the credentials were yours, not the nodes'. "+howToVerify(unverified))
+	}
+	if n := len(where(r.Images, func(i Image) bool { return i.NodeAccess == Simulated })); n > 0 {
+		w.Wrap("  ", report.Plain, "IAM's simulation lets the node roles pull "+report.Count(n, "image")+". It does not see VPC endpoint policies.")
+	}
+}
+
+func howToVerify(images []Image) string {
+	if slices.ContainsFunc(images, func(i Image) bool {
+		_, atECR := imageref.ParseECR(imageref.HostOf(i.Image))
+		return atECR
+	}) {
+		return "Pass --node-role ARN to judge theirs."
+	}
+	return "Include the workloads' pull secrets in the input, or use --cluster."
+}
+
+// WriteTotals writes the lines that end the text: the counts, the platforms and the identities.
+func (r Report) WriteTotals(p *report.Printer) { writer{Printer: p}.totals(r) }

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/containerd/platforms"
+	"github.com/spf13/cobra"
+
+	"github.com/surepull/surepull/internal/aws"
+	"github.com/surepull/surepull/internal/caller"
+	"github.com/surepull/surepull/internal/check"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/registry"
+	"github.com/surepull/surepull/internal/report"
+	"github.com/surepull/surepull/internal/workload"
+)
+
+func init() { register(newCheckCommand) }
+
+const (
+	formatSARIF  format = "sarif"
+	formatGitHub format = "github"
+)
+
+type checkFlags struct {
+	inputs   inputFlags
+	registry registryFlags
+	output   format
+	failOn   finding.Severity
+
+	platforms, ignore, pending, nodeRoles []string
+	list, deep, noCache, verbose          bool
+	wait                                  time.Duration
+	cacheDir                              string
+}
+
+func newCheckCommand(streams Streams) *cobra.Command {
+	var f checkFlags
+	cmd := &cobra.Command{
+		Use:     "check [FILE|DIR|IMAGE|-]...",
+		GroupID: groupCluster,
+		Short:   "Prove that images will pull, before anything rolls out",
+		Long: `Check finds every image in manifests or a cluster, and follows each pull as a runtime would:
+the tag, the index, and the manifest for each platform that the workload can land on.
+
+It logs in with the workload's pull secrets, else with your AWS credentials at ECR, else with
+Docker's. Yours are not the nodes': --node-role judges those. Proxies come from the environment.
+
+Exit codes: 0 every image pulls, 1 one does not, 2 bad input, 3 something could not be checked.`,
+		Example: `  # Gate a deploy
+  helm template ./chart | surepull check --platform linux/arm64 -
+
+  # Would everything that runs today pull on a new node?
+  surepull check --cluster -A --node-role arn:aws:iam::111122223333:role/nodes
+
+  # One image, down to its layers
+  surepull check --deep nginx:1.27
+
+  # In a pipeline that builds the application's image later
+  surepull check deploy/ --pending '*/team/web:*' -o github`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), streams, args) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.platforms, "platform", nil, "check for this `OS/ARCH` (repeatable; default: the cluster's, else linux/amd64)")
+	flags.BoolVar(&f.deep, "deep", false, "also fetch a byte of every layer, from wherever the registry keeps it")
+	flags.BoolVar(&f.list, "list", false, "show the images that were found, and ask no registry")
+	flags.StringArrayVar(&f.ignore, "ignore", nil, "skip the images that match this `GLOB` (repeatable)")
+	flags.StringArrayVar(&f.pending, "pending", nil, "let the tags that match this `GLOB` be absent, but not their repositories (repeatable)")
+	flags.DurationVar(&f.wait, "wait", 0, "wait this long for missing images to be pushed or replicated")
+	flags.StringArrayVar(&f.nodeRoles, "node-role", nil, "judge whether the IAM role with this `ARN` may pull the ECR images (repeatable)")
+	flags.StringVar(&f.cacheDir, "cache-dir", "", "keep manifests in this `DIR` (default: surepull/content in the user's cache directory)")
+	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show every image and place in text output")
+	cmd.MarkFlagsMutuallyExclusive("cache-dir", "no-cache")
+	f.inputs.register(cmd)
+	f.registry.add(cmd)
+	outputFlag(cmd, &f.output, formatSARIF, formatGitHub)
+	failOnFlag(cmd, &f.failOn)
+	return cmd
+}
+
+func (f *checkFlags) run(ctx context.Context, streams Streams, args []string) error {
+	checker, options, err := f.parse()
+	if err != nil {
+		return err
+	}
+	f.inputs.namesOnly = f.list
+	got, err := f.inputs.gather(ctx, streams, args)
+	if err != nil {
+		return err
+	}
+	var result check.Report
+	if f.list {
+		result = check.List(&got.Inventory, checker.Ignore)
+	} else {
+		if options.Cache, err = f.openCache(); err != nil {
+			return err
+		}
+		if checker.Fleet == nil {
+			checker.Fleet = got.Fleet
+		}
+		checker.Registry = registry.New(options)
+		defer checker.Registry.Close()
+		bar := streams.progress("Checking", "images")
+		checker.Progress = bar.set
+		result, err = checker.Check(ctx, &got.Inventory)
+		bar.stop()
+	}
+	if err == nil {
+		err = f.write(streams, result)
+	}
+	if err != nil {
+		return err
+	}
+	return outcome{badInput: len(got.Problems) > 0, failed: result.Fails(f.failOn), unchecked: result.Incomplete() || len(got.Gaps) > 0}.exit()
+}
+
+// parse refuses bad flags before any input is read.
+func (f *checkFlags) parse() (check.Checker, registry.Options, error) {
+	cloud := aws.New(aws.Options{Timeout: f.registry.timeout})
+	checker := check.Checker{
+		Caller: caller.New(cloud), Permissions: cloud.ReviewAccess(),
+		Ignore: check.NewGlobs(f.ignore...), Pending: check.NewGlobs(f.pending...), Wait: f.wait,
+	}
+	if f.deep {
+		checker.Depth = registry.AllLayers
+	}
+	options, err := f.registry.options()
+	problems := []error{err}
+	if f.wait < 0 {
+		problems = append(problems, errors.New("--wait cannot be negative"))
+	}
+	for _, written := range f.platforms {
+		platform, err := parseNodePlatform(written)
+		checker.Fleet, problems = append(checker.Fleet, workload.Assume(platform)...), append(problems, err)
+	}
+	for _, arn := range f.nodeRoles {
+		role, err := aws.ParseRole(arn)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("--node-role: %w", err))
+		}
+		checker.NodeRoles = append(checker.NodeRoles, role)
+	}
+	return checker, options, errors.Join(problems...)
+}
+
+// parseNodePlatform reads --platform. containerd's parser would fill a missing half from this machine, which is no node.
+func parseNodePlatform(written string) (registry.Platform, error) {
+	platform, err := platforms.Parse(written)
+	if err != nil || !strings.Contains(written, "/") {
+		return platform, fmt.Errorf("--platform takes OS/ARCH, such as linux/arm64, not %q", written)
+	}
+	return platforms.Normalize(platform), nil
+}
+
+// openCache does without a cache where the default place cannot be written, as in many CI containers.
+func (f *checkFlags) openCache() (registry.Cache, error) {
+	if f.cacheDir != "" {
+		cache, err := registry.OpenDiskCache(f.cacheDir)
+		if err != nil {
+			return nil, fmt.Errorf("--cache-dir: %w", err)
+		}
+		return cache, nil
+	}
+	if dir, err := os.UserCacheDir(); err == nil && !f.noCache {
+		if cache, err := registry.OpenDiskCache(filepath.Join(dir, "surepull", "content")); err == nil {
+			return cache, nil
+		}
+	}
+	return nil, nil
+}
+
+func (f *checkFlags) write(streams Streams, result check.Report) error {
+	switch f.output {
+	case formatJSON:
+		return report.JSON(streams.Out, result)
+	case formatSARIF:
+		return report.SARIF(streams.Out, buildVersion(), result.Annotations())
+	case formatGitHub:
+		if err := report.GitHub(streams.Out, result.Annotations()); err != nil {
+			return err
+		}
+	default:
+	}
+	p := streams.printer()
+	switch {
+	case f.output == formatGitHub:
+		result.WriteTotals(p)
+	case f.list:
+		result.WriteList(p)
+	default:
+		result.WriteText(p, f.verbose)
+	}
+	return p.Err()
+}
