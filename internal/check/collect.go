@@ -15,6 +15,8 @@ import (
 
 const (
 	nearestTags = 3
+	// probesPerRequest keeps a host's slots full while some probes wait for their repository's token.
+	probesPerRequest = 4
 	// iamConcurrency is low because IAM throttles at a few calls a second.
 	iamConcurrency      = 4
 	firstPoll, lastPoll = 500 * time.Millisecond, 10 * time.Second
@@ -90,7 +92,7 @@ func (c *Checker) probeUntilPushed(ctx context.Context, jobs []*job) {
 		awaited := func(j *job) bool {
 			return !lastRound && j.failedWith(finding.TagMissing, finding.RepositoryMissing, finding.PlatformMissing, finding.ContentMissing)
 		}
-		byHost(ctx, groupBy(jobs, func(j *job) *job { return j }), c.Registry.Concurrency(), func(j []*job) {
+		byHost(ctx, groupBy(jobs, func(j *job) *job { return j }), probesPerRequest*c.Registry.Concurrency(), func(j []*job) {
 			if c.probe(ctx, j[0]); !awaited(j[0]) {
 				tally()
 			}

@@ -184,7 +184,7 @@ func (j *job) blame(f *registry.Failure) Problem {
 		return p.about(j.login.secret)
 	case f.Cause == finding.CredentialsMissing && len(j.broken) > 0 && !atECR:
 		p.Cause, p.alternatives = j.broken[0].cause, nil
-		p.Detail = j.broken[0].err.Error() + ", and the registry wants a login"
+		p.Detail = "the registry wants a login, and " + j.broken[0].err.Error()
 		return p.about(j.broken[0].name)
 	case f.Refused() && j.login.lookupErr != nil:
 		p.Detail += ". No credentials were found: " + j.login.lookupErr.Error()
@@ -213,7 +213,10 @@ func (j *job) absence(p Problem) Problem {
 	case undecided:
 	}
 	if p.Cause == finding.TagMissing && len(p.alternatives) == 0 {
-		p.Detail = fmt.Sprintf("the repository exists, and has no %s", j.ref.Object())
+		p.Detail = "the repository exists, and has no tag " + j.ref.Tag()
+		if j.ref.Digest() != "" {
+			p.Detail = "the repository exists, and has nothing with this digest"
+		}
 	}
 	switch pending := j.pending && p.Cause == finding.TagMissing; {
 	case pending && len(p.alternatives) == 0:

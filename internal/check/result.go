@@ -19,6 +19,8 @@ type Report struct {
 	PlatformsAssumed bool `json:"platformsAssumed"`
 	// Images has one entry for each reference and identity, in the order of the input.
 	Images []Image `json:"images"`
+	// Gaps are the parts of a cluster that could not be read. Whoever gathered the inventory sets them.
+	Gaps []string `json:"gaps"`
 
 	groups []*group // what is behind each finding, in the same order
 }
@@ -126,7 +128,7 @@ func (r Report) Count(status Status) int {
 
 // Incomplete reports whether something could not be checked.
 func (r Report) Incomplete() bool {
-	return r.Count(Unknown)+r.Count(Unresolved) > 0 ||
+	return r.Count(Unknown)+r.Count(Unresolved)+len(r.Gaps) > 0 ||
 		slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Cause == finding.PullSecretUnreadable })
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/surepull/surepull/internal/caller"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/report"
@@ -27,7 +28,7 @@ func (r Report) WriteText(p *report.Printer, all bool) {
 	}
 	if passes := r.Count(OK); passes > 0 && (all || passes <= shownPasses) {
 		for _, image := range where(r.Images, func(i Image) bool { return i.Status == OK }) {
-			p.Line(p.Paint(report.Good, report.Passed.Symbol), " ", p.Paint(report.Plain, image.Image), "  ", p.Paint(report.Faint, strings.Join(image.Needed, " ")))
+			w.pass(image)
 		}
 		p.Line()
 	}
@@ -58,6 +59,14 @@ func (w writer) shown(n, limit int) int {
 		return n
 	}
 	return limit
+}
+
+func (w writer) pass(image Image) {
+	how := strings.Join(image.Needed, " ")
+	if image.NodeAccess == Verified && image.Identity != caller.Anonymous {
+		how += ", with " + image.Identity
+	}
+	w.Line(w.Paint(report.Passed.Tone, report.Passed.Symbol), " ", w.Paint(report.Plain, image.Image), "  ", w.Paint(report.Faint, how))
 }
 
 func (w writer) group(g *group) {
@@ -145,6 +154,9 @@ func (w writer) totals(r Report) {
 	}
 	if i := slices.IndexFunc(r.Findings, func(f finding.Finding) bool { return f.Cause == finding.InputUnreadable }); i >= 0 {
 		line += "; " + report.Count(r.Findings[i].Count, "input") + " could not be read"
+	}
+	if len(r.Gaps) > 0 {
+		line += "; " + report.Count(len(r.Gaps), "part") + " of the cluster could not be read"
 	}
 	w.Mark(mark, line)
 	if len(r.Platforms) > 0 {

@@ -18,6 +18,7 @@ import (
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/registry"
 	"github.com/surepull/surepull/internal/report"
+	"github.com/surepull/surepull/internal/scrub"
 	"github.com/surepull/surepull/internal/workload"
 )
 
@@ -95,30 +96,39 @@ func (f *checkFlags) run(ctx context.Context, streams Streams, args []string) er
 	if err != nil {
 		return err
 	}
-	var result check.Report
-	if f.list {
-		result = check.List(&got.Inventory, checker.Ignore)
-	} else {
-		if options.Cache, err = f.openCache(); err != nil {
-			return err
-		}
-		if checker.Fleet == nil {
-			checker.Fleet = got.Fleet
-		}
-		checker.Registry = registry.New(options)
-		defer checker.Registry.Close()
-		bar := streams.progress("Checking", "images")
-		checker.Progress = bar.set
-		result, err = checker.Check(ctx, &got.Inventory)
-		bar.stop()
-	}
-	if err == nil {
-		err = f.write(streams, result)
-	}
+	result, err := f.check(ctx, streams, checker, options, got)
 	if err != nil {
 		return err
 	}
-	return outcome{badInput: len(got.Problems) > 0, failed: result.Fails(f.failOn), unchecked: result.Incomplete() || len(got.Gaps) > 0}.exit()
+	for _, gap := range got.Gaps {
+		result.Gaps = append(result.Gaps, scrub.Text(gap.Error()))
+	}
+	if err := f.write(streams, result); err != nil {
+		return err
+	}
+	return outcome{
+		badInput: len(got.Problems) > 0, failed: result.Fails(f.failOn),
+		unchecked: len(got.Gaps) > 0 || result.Incomplete() && !f.list,
+	}.exit()
+}
+
+func (f *checkFlags) check(ctx context.Context, streams Streams, checker check.Checker, options registry.Options, got *inputs) (check.Report, error) {
+	if f.list {
+		return check.List(&got.Inventory, checker.Ignore), nil
+	}
+	var err error
+	if options.Cache, err = f.openCache(); err != nil {
+		return check.Report{}, err
+	}
+	if checker.Fleet == nil {
+		checker.Fleet = got.Fleet
+	}
+	checker.Registry = registry.New(options)
+	defer checker.Registry.Close()
+	bar := streams.progress("Checking", "images")
+	defer bar.stop()
+	checker.Progress = bar.set
+	return checker.Check(ctx, &got.Inventory)
 }
 
 // parse refuses bad flags before any input is read.

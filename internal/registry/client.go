@@ -6,11 +6,15 @@
 package registry
 
 import (
+	"cmp"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 
@@ -54,7 +58,7 @@ func New(options Options) *Client {
 	return &Client{options: options.withDefaults(), transport: options.Transport(), memory: &memory{}}
 }
 
-// Concurrency returns how many probes of one registry are worth running at once.
+// Concurrency returns the most requests that will be in flight to one host.
 func (c *Client) Concurrency() int { return c.options.Concurrency }
 
 // Reset forgets tokens and dead hosts. A long-running caller does it before each sweep.
@@ -98,7 +102,7 @@ func (c *Client) upstream(registry string) docker.RegistryHost {
 	case slices.Contains(c.options.PlainHTTP, registry):
 		host.Scheme = "http"
 	case isLoopback(registry):
-		host.Client = &http.Client{Transport: fallbackFor{registry, docker.NewHTTPFallback(c.transport), c.transport}}
+		host.Client = &http.Client{Transport: &fallback{host: registry, transport: c.transport}}
 	}
 	return host
 }
@@ -111,17 +115,40 @@ func serverOf(registry string) string {
 	return registry
 }
 
-// fallbackFor lets one host, and none that it refers to, turn out to speak plain HTTP.
-type fallbackFor struct {
-	host             string
-	fallback, strict http.RoundTripper
+// A fallback lets one host, and none that it refers to, turn out to speak plain HTTP.
+// containerd's gives up on a server that meets a TLS handshake with anything but a status line.
+type fallback struct {
+	host      string
+	transport http.RoundTripper
+	plain     atomic.Bool
 }
 
-func (f fallbackFor) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Host == f.host {
-		return f.fallback.RoundTrip(req)
+func (f *fallback) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Host != f.host || req.URL.Scheme != "https" || req.Method == http.MethodPost {
+		return f.transport.RoundTrip(req)
 	}
-	return f.strict.RoundTrip(req)
+	var tlsErr error // set while it is not certain that the host lacks TLS
+	if !f.plain.Load() {
+		resp, err := f.transport.RoundTrip(req)
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); err == nil || untrusted {
+			return resp, err
+		}
+		if _, notTLS := errors.AsType[tls.RecordHeaderError](err); !notTLS {
+			tlsErr = err
+		}
+	}
+	req = req.Clone(req.Context())
+	req.URL.Scheme = "http"
+	resp, err := f.transport.RoundTrip(req)
+	switch {
+	case err != nil:
+		return nil, cmp.Or(tlsErr, err)
+	case tlsErr != nil && resp.StatusCode == http.StatusBadRequest: // how a TLS server answers plain HTTP
+		resp.Body.Close()
+		return nil, tlsErr
+	}
+	f.plain.Store(true)
+	return resp, nil
 }
 
 // origin names a server without the path or the query, which may be signed.

@@ -101,7 +101,7 @@ func (c *Client) persist(ctx context.Context, gate *gate, transport http.RoundTr
 				return got, nil
 			}
 			throttles++
-		case faults < retries && (wasCut(err) || err == nil && mayPass(got.status)):
+		case faults < retries && (wasCut(err) || err == nil && mayPass(got.status) && !gate.down()):
 			if err := sleep(ctx, backoff(faults)); err != nil {
 				return nil, err
 			}

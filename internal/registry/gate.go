@@ -20,6 +20,7 @@ type gate struct {
 
 	mu             sync.Mutex
 	answers        int
+	serverErrors   int       // in a row
 	throttledSince time.Time // zero unless the last answer was a 429
 	reopens        time.Time
 }
@@ -56,9 +57,19 @@ func (g *gate) answered(status int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.answers++
+	if g.serverErrors++; !mayPass(status) {
+		g.serverErrors = 0
+	}
 	if status != http.StatusTooManyRequests {
 		g.throttledSince = time.Time{}
 	}
+}
+
+// down reports whether the host has failed so often in a row that retrying would only add to its load.
+func (g *gate) down() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.serverErrors > (retries+1)*cap(g.slots)
 }
 
 // failed declares the host dead, unless it has answered since the failed request

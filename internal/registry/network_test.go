@@ -314,3 +314,17 @@ func TestMirrors(t *testing.T) {
 		t.Errorf("bypassed %v", b)
 	}
 }
+
+func TestFailingHostIsNotRetriedForEveryImage(t *testing.T) {
+	reg := registrytest.New(t)
+	reg.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		return registrytest.Refuse(w, http.StatusServiceUnavailable, "UNAVAILABLE", "")
+	})
+	client := registry.New(registry.Options{Concurrency: 1})
+	for range 20 {
+		expect(t, client.Probe(t.Context(), request(reg.Host+"/app:1")), finding.RegistryUnavailable, registry.StepManifest)
+	}
+	if n := len(reg.Requests()); n != 22 {
+		t.Errorf("%d requests, want retries for the first image only", n)
+	}
+}

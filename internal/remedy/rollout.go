@@ -7,7 +7,7 @@ import (
 	"github.com/surepull/surepull/internal/finding"
 )
 
-// BeforeRollout advises on a cause that a check has found, where no pod has failed yet and the cause is not in doubt.
+// BeforeRollout advises on a cause that a check has found, where no pod has failed yet.
 func BeforeRollout(cause finding.Cause, alternatives []finding.Cause, situation Situation) Advice {
 	a := newAdvisor(alternatives, situation)
 	switch {
@@ -29,13 +29,20 @@ func BeforeRollout(cause finding.Cause, alternatives []finding.Cause, situation 
 		a.fix("Push the tag, or name one that exists. If a later step builds it, pass --pending; if it is on its way, --wait.", "")
 	case cause == finding.PlatformMissing, cause == finding.PlatformSubstituted:
 		a.fix("Build the image for every platform that you run, or keep the workload off the others with a nodeSelector on kubernetes.io/arch.", "")
-	case cause == finding.PullSecretMalformed, cause == finding.CredentialsRejected:
+	case cause == finding.PullSecretMalformed:
+		a.fix("Write the secret afresh. If its type is wrong, delete it first: a type cannot be changed.", a.writeSecret())
+	case cause == finding.CredentialsRejected, cause == finding.TokenExpired:
 		a.fix("Write the secret afresh.", a.writeSecret())
+		if a.isECR {
+			a.prevent("An ECR token lasts 12 hours, in one region. Drop the secret where the kubelet has a credential provider; "+
+				"elsewhere 'surepull controller' keeps it fresh.", "")
+		}
 	default:
 		a.advice = For(cause, alternatives, situation)
 	}
+	// Nothing has rolled out, and the reader is already running the check.
 	a.advice.Remedies = slices.DeleteFunc(a.advice.Remedies, func(r finding.Remedy) bool {
-		return strings.HasPrefix(r.Command, "surepull check") || strings.Contains(r.Command, "| surepull check") || strings.Contains(r.Command, "rollout undo")
+		return strings.Contains(r.Command, "surepull check") || strings.Contains(r.Command, "rollout undo")
 	})
 	return a.advice
 }
