@@ -147,5 +147,8 @@ func (s *Store) adopt(ctx context.Context, image imageref.Ref, target ocispec.De
 			return fmt.Errorf("unpacking: %w", err)
 		}
 	}
+	if err := s.name(ctx, image.Canonical(), target); err != nil {
+		return err
+	}
 	return s.Pin(ctx, target, names)
 }

@@ -3,7 +3,6 @@ package cri
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	containerd "github.com/containerd/containerd/v2/client"
@@ -57,34 +56,53 @@ func (s *Store) Target(ctx context.Context, name string) (target ocispec.Descrip
 }
 
 // Pin labels every record of target as pinned, because some releases heed only the first that
-// they load. It adds a pinned record for each of names that has none. Whether the runtime
-// honours the label shows in Image.Pinned, a moment later.
+// they load. Whether the runtime honours the label shows in Image.Pinned, a moment later.
+//
+// It also adds whichever of names are missing, unless the first is: the image is then on its
+// way out, and a new name could point at content that has already gone.
 func (s *Store) Pin(ctx context.Context, target ocispec.Descriptor, names []string) error {
 	ctx, service := inKubernetes(ctx), s.client.ImageService()
 	records, err := service.List(ctx, fmt.Sprintf("target.digest==%q", target.Digest))
 	if err != nil {
 		return fmt.Errorf("listing the names of %s: %w", target.Digest, err)
 	}
-	pin := map[string]string{pinLabel: pinValue, ownPinLabel: ownPinValue}
+	exists := func(name string) bool {
+		return slices.ContainsFunc(records, func(r images.Image) bool { return r.Name == name })
+	}
+	if !exists(names[0]) {
+		return nil
+	}
 	for _, record := range records {
 		if record.Labels[pinLabel] != pinValue {
-			if err := s.relabel(ctx, record.Name, pin); err != nil {
+			if err := s.relabel(ctx, record.Name, pinnedLabels()); err != nil {
 				return err
 			}
 		}
 	}
-	labels := maps.Clone(pin)
-	labels[managedLabel] = managedValue
-	for _, name := range names {
-		if slices.ContainsFunc(records, func(r images.Image) bool { return r.Name == name }) {
-			continue
-		}
-		_, err := service.Create(ctx, images.Image{Name: name, Target: target, Labels: labels})
+	for _, name := range slices.DeleteFunc(slices.Clone(names), exists) {
+		_, err := service.Create(ctx, images.Image{Name: name, Target: target, Labels: pinnedLabels()})
 		if err != nil && !errdefs.IsAlreadyExists(err) {
 			return fmt.Errorf("adding the name %s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+// name points a pinned record at target. One that is already there is rewritten, which has CRI look at it afresh.
+func (s *Store) name(ctx context.Context, name string, target ocispec.Descriptor) error {
+	record := images.Image{Name: name, Target: target, Labels: pinnedLabels()}
+	_, err := s.client.ImageService().Create(ctx, record)
+	if errdefs.IsAlreadyExists(err) {
+		_, err = s.client.ImageService().Update(ctx, record, "target")
+	}
+	if err != nil {
+		return fmt.Errorf("adding the name %s: %w", name, err)
+	}
+	return nil
+}
+
+func pinnedLabels() map[string]string {
+	return map[string]string{pinLabel: pinValue, ownPinLabel: ownPinValue, managedLabel: managedValue}
 }
 
 // UnpinOthers takes surepull's pins off every image but those with the wanted names, and returns the names freed.

@@ -26,7 +26,8 @@ const (
 )
 
 var (
-	errAbsent = errors.New("the image is not on the node")
+	errAbsent  = errors.New("the image is not on the node")
+	errUnnamed = fmt.Errorf("%w: containerd does not know its name", errAbsent)
 	// errRemovedAgain is no failure: a removal takes an image's names one by one, and may overtake its return.
 	errRemovedAgain = errors.New("the image was removed again")
 )
@@ -89,9 +90,7 @@ func (h *holder) hold(parent context.Context) time.Duration {
 		if wait := max(h.obtaining.remaining(), h.losses.remaining()); wait > 0 {
 			return min(wait, h.pollInterval())
 		}
-		if source, err = h.obtain(ctx); err == nil {
-			image, err = h.confirm(ctx)
-		}
+		image, source, err = h.restore(ctx)
 	}
 	switch {
 	case parent.Err() != nil, errors.Is(err, errRemovedAgain):
@@ -116,6 +115,19 @@ func (h *holder) hold(parent context.Context) time.Duration {
 		h.log.Info("restored the image", "source", source, "pinned", image.Pinned, "took", time.Since(began).Round(time.Millisecond))
 	}
 	return min(secondLook, h.pollInterval())
+}
+
+func (h *holder) restore(ctx context.Context) (cri.Image, Source, error) {
+	source, err := h.obtain(ctx)
+	if err != nil {
+		return cri.Image{}, source, err
+	}
+	image, err := h.confirm(ctx)
+	// After a pull, the same sight could mean that the runtime chose another name. That must back off.
+	if errors.Is(err, errUnnamed) && source != Registry {
+		err = errRemovedAgain
+	}
+	return image, source, err
 }
 
 func (h *holder) pollInterval() time.Duration {
@@ -164,7 +176,7 @@ func (h *holder) confirm(ctx context.Context) (cri.Image, error) {
 		return cri.Image{}, err
 	}
 	if !present {
-		return cri.Image{}, errAbsent
+		return cri.Image{}, errUnnamed
 	}
 	names, err := h.store.Names(ctx, h.image, target)
 	if errdefs.IsNotFound(err) {
