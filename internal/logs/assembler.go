@@ -1,0 +1,161 @@
+package logs
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// An assembler builds records from lines, joining those that one message spans.
+type assembler struct {
+	source   string
+	sink     Sink
+	keywords *keywordSet
+	kubectl  describeContext
+	// warned holds the kinds of damage already reported for this file.
+	warned []error
+
+	// The record being built, its first line, and its lines so far.
+	record Record
+	first  line
+	parts  []string
+	size   int
+}
+
+func (a *assembler) open() bool { return len(a.parts) > 0 }
+
+func (a *assembler) warn(number int, damage error) {
+	for _, known := range a.warned {
+		if errors.Is(known, damage) {
+			return
+		}
+	}
+	a.warned = append(a.warned, damage)
+	a.sink.Warn(fmt.Errorf("%s:%d: %w", a.source, number, damage))
+}
+
+// add takes one physical line.
+func (a *assembler) add(number int, raw []byte) {
+	l := parseLine(string(raw))
+	if l.damaged {
+		a.warn(number, errCutJSON)
+	}
+	a.take(number, l, func() bool { return a.keywords.contains(raw) || l.decoded && a.keywords.contains([]byte(l.text)) })
+}
+
+// take takes a line that is out of its envelope. matters is asked only when the answer is needed.
+func (a *assembler) take(number int, l line, matters func() bool) {
+	if a.open() && a.size < maxRecord && len(a.parts) < maxRecordLines && a.continuedBy(l, matters) {
+		a.parts, a.size = append(a.parts, l.text), a.size+len(l.text)
+		return
+	}
+	a.flush()
+	if !matters() {
+		return
+	}
+	if l.object != nil && a.emitObject(number, l.object, nil) {
+		return
+	}
+	a.record = Record{Source: a.source, Line: number, Text: l.text, Time: l.time, Node: l.node, Program: l.program, Pod: l.pod}
+	if !l.headed && !a.kubectl.read(&a.record) {
+		return
+	}
+	a.first, a.parts, a.size = l, append(a.parts, a.record.Text), len(l.text)
+}
+
+func (a *assembler) flush() {
+	if !a.open() {
+		return
+	}
+	a.record.Text = shorten(strings.Join(a.parts, "\n"))
+	if a.record.Pod == "" {
+		a.record.Pod = podIn(a.record.Text)
+	}
+	a.parts = a.parts[:0]
+	a.sink.Add(a.record)
+}
+
+// shorten keeps both ends of a huge message: what failed, and why.
+func shorten(text string) string {
+	if len(text) <= maxRecord {
+		return text
+	}
+	return text[:maxRecord/2] + " … " + text[len(text)-maxRecord/2:]
+}
+
+// continuedBy decides whether next is more of the open record.
+func (a *assembler) continuedBy(next line, matters func() bool) bool {
+	text := strings.TrimSpace(next.text)
+	switch {
+	case next.headed || text == "" || next.object != nil:
+		return false
+	case next.enveloped:
+		// The journal stamps each line of a message anew, but only the first has the program's own header.
+		return a.first.headed && next.program == a.first.program && next.node == a.first.node &&
+			(indent(next.text) > 0 || strings.HasPrefix(text, "caused by:") || strings.HasSuffix(a.parts[0], "=<"))
+	case a.record.Origin == Status:
+		return indent(next.text) > indent(a.first.text) && !isField(text)
+	case startsRow(text) || isProse(text):
+		return false
+	}
+	previous := strings.TrimRight(a.parts[len(a.parts)-1], " ")
+	const narrowestTerminal = 60
+	switch first := rune(text[0]); {
+	case sameOpening(text, strings.TrimSpace(a.parts[0])):
+		return false
+	case strings.HasSuffix(previous, ":"), strings.HasSuffix(previous, "="), strings.HasSuffix(previous, "=<"):
+		return true
+	case !unicode.IsUpper(first):
+		return true
+	default:
+		wrapped := len(previous) >= narrowestTerminal || indent(next.text) > indent(a.first.text)
+		return wrapped && (!matters() || endsMidSentence(previous))
+	}
+}
+
+func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
+
+// sameOpening reports whether two lines start alike, as the lines of a list of errors do.
+func sameOpening(a, b string) bool {
+	const enough = 16
+	return len(a) >= enough && len(b) >= enough && a[:enough] == b[:enough]
+}
+
+// endsMidSentence reports whether a line ends in a word that no error ends in.
+func endsMidSentence(text string) bool {
+	switch text[strings.LastIndexByte(text, ' ')+1:] {
+	case "kubelet", "from", "to", "for", "with", "in", "of", "the", "and", "or":
+		return true
+	default:
+		return false
+	}
+}
+
+// startsRow recognises the start of something new in a terminal or a chat.
+func startsRow(text string) bool {
+	for _, prefix := range []string{"$ ", "# ", "% ", "```", "---", "===", "INFO", "WARN", "ERRO", "FATA", "DEBU", "Error from server"} {
+		if strings.HasPrefix(text, prefix) {
+			return true
+		}
+	}
+	if text[0] == '[' {
+		return !strings.HasPrefix(text, "[manifests") && !strings.HasPrefix(text, "[blobs") && !strings.HasPrefix(text, "[rpc")
+	}
+	var row Record
+	return startsWithDate(text) || readEventRow(text, &row) || readPodRow(text, &row)
+}
+
+// isProse recognises a person writing.
+func isProse(text string) bool {
+	if strings.HasSuffix(text, "?") && strings.Contains(text, " ") && !strings.Contains(text, "://") {
+		return true
+	}
+	for word := range strings.FieldsSeq(text) {
+		switch word {
+		case "I", "I'm", "I've", "i", "we", "We", "my", "My", "our", "Our", "me", "maybe", "Maybe", "thanks", "Thanks":
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,187 @@
+package logs
+
+import (
+	"strings"
+	"time"
+)
+
+// A line is one physical line, taken out of the wrappers that carried it.
+type line struct {
+	text               string
+	time               time.Time
+	node, program, pod string
+	// enveloped is set when a journal or a log shipper stamped the line.
+	enveloped bool
+	// headed is set when the program's own header stood first, so a message starts here.
+	headed bool
+	// decoded is set when text came out of JSON, and damaged when it could not.
+	decoded, damaged bool
+	// object is the line's JSON, if that is a Kubernetes object.
+	object []byte
+}
+
+func parseLine(text string) line {
+	l := line{text: undecorate(text)}
+	l.unwrap(0)
+	return l
+}
+
+// unwrap peels off envelopes: a shipper's JSON may hold a journal line that holds klog's JSON.
+func (l *line) unwrap(depth int) {
+	const deepest = 4
+	l.readEnvelope()
+	if depth < deepest && strings.HasPrefix(strings.TrimLeft(l.text, " "), `{"`) {
+		if l.readJSON() && !l.headed && l.object == nil {
+			l.unwrap(depth + 1)
+		}
+		return
+	}
+	l.readHeader()
+}
+
+// undecorate removes what a chat or k9s drew around a line.
+func undecorate(text string) string {
+	for strings.HasPrefix(text, "> ") && !strings.Contains(text[:min(len(text), 12)], "=") {
+		text = text[2:]
+	}
+	for _, border := range []string{"│", "┃", "║"} {
+		if !strings.Contains(text, border) {
+			continue
+		}
+		// Copying can run the rows of a box together.
+		text = strings.NewReplacer(" "+border+border+" ", "\n", " "+border+" "+border+" ", "\n").Replace(text)
+		if inner, boxed := strings.CutPrefix(strings.TrimLeft(text, " "), border); boxed {
+			text = strings.TrimPrefix(inner, " ")
+		}
+		if inner, boxed := strings.CutSuffix(strings.TrimRight(text, " "), border); boxed {
+			text = strings.TrimSuffix(inner, " ")
+		}
+	}
+	return text
+}
+
+// readEnvelope reads "TIME HOST PROGRAM[PID]: " as journalctl and syslog write it, and the CRI log's "TIME STREAM F ".
+func (l *line) readEnvelope() {
+	stamp, rest, ok := cutTime(l.text)
+	if !ok {
+		return
+	}
+	l.setTime(stamp)
+	l.text, l.enveloped = rest, true
+	host, rest, _ := strings.Cut(rest, " ")
+	tag, rest, _ := strings.Cut(rest, " ")
+	switch {
+	case (host == "stdout" || host == "stderr") && (tag == "F" || tag == "P"):
+		l.text = rest
+	case isHostName(host) && strings.HasSuffix(tag, ":") && !strings.ContainsAny(tag, `"=`):
+		l.program, _, _ = strings.Cut(strings.TrimSuffix(tag, ":"), "[")
+		l.node, l.text = host, rest
+	}
+}
+
+// isHostName tells a host from a log level or a sentence's first word.
+func isHostName(s string) bool {
+	switch s {
+	case "", "error", "info", "warn", "warning", "debug", "fatal", "failed":
+		return false
+	}
+	return strings.IndexFunc(s, func(r rune) bool { return !isNameRune(r) }) < 0
+}
+
+func isNameRune(r rune) bool {
+	return 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '-' || r == '.'
+}
+
+// readHeader reads the header of klog or logrus.
+func (l *line) readHeader() {
+	text := strings.TrimLeft(l.text, " ")
+	if stamp, rest, ok := cutKlogHeader(text); ok {
+		l.setTime(stamp)
+		l.text, l.headed = rest, true
+		return
+	}
+	if rest, ok := strings.CutPrefix(text, `time="`); ok {
+		value, rest, _ := strings.Cut(rest, `" `)
+		if stamp, _, ok := cutTime(value); ok {
+			l.setTime(stamp)
+		}
+		l.text, l.headed = rest, true
+		return
+	}
+	l.headed = strings.HasPrefix(text, "level=")
+}
+
+// setTime prefers the inner, more exact time, unless only the outer one has a year.
+func (l *line) setTime(t time.Time) {
+	if !t.IsZero() && (t.Year() != 0 || l.time.IsZero() || l.time.Year() == 0) {
+		l.time = t
+	}
+}
+
+// cutKlogHeader reads "E0820 05:41:26.077935    3267 file.go:193] ", which grep's file name may precede.
+func cutKlogHeader(text string) (stamp time.Time, rest string, ok bool) {
+	const layout, longestPrefix = "0102 15:04:05.000000", 160
+	end := strings.Index(text[:min(len(text), longestPrefix)], ".go:")
+	if end < 0 {
+		return stamp, text, false
+	}
+	for at := range max(0, end-len(layout)) {
+		if strings.IndexByte("IWEF", text[at]) < 0 || text[at+5] != ' ' || at > 0 && text[at-1] == ' ' {
+			continue
+		}
+		if stamp, err := time.Parse(layout, text[at+1:][:len(layout)]); err == nil {
+			_, rest, ok = strings.Cut(text[end:], "] ")
+			return stamp, rest, ok
+		}
+	}
+	return stamp, text, false
+}
+
+// podIn returns the pod that a message of the kubelet or a runtime names.
+func podIn(text string) string {
+	if at := strings.LastIndex(text, ` pod="`); at >= 0 {
+		pod, _, closed := strings.Cut(text[at+len(` pod="`):], `"`)
+		if closed && !strings.Contains(pod, "\n") {
+			return pod
+		}
+	}
+	if _, metadata, found := strings.Cut(text, "RunPodSandbox for "); found {
+		return joinPod(field(metadata, "Namespace:", "namespace:"), field(metadata, "Name:", "name:"))
+	}
+	// Older messages have name_namespace(uid).
+	for _, lead := range []string{"in pod ", "for pod ", `Sandbox" for `, `Sandbox\" for `, ` ("`} {
+		if _, rest, found := strings.Cut(text, lead); found {
+			name := leadingName(strings.TrimLeft(rest, `\"`))
+			_, rest, _ = strings.Cut(rest, name)
+			if namespace := leadingName(strings.TrimPrefix(rest, "_")); strings.HasPrefix(rest, "_"+namespace+"(") {
+				return joinPod(namespace, name)
+			} else if lead == "in pod " && strings.HasPrefix(rest, `"`) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+func field(text string, keys ...string) string {
+	for _, key := range keys {
+		if _, rest, found := strings.Cut(text, key); found {
+			return leadingName(strings.TrimLeft(rest, `\"`))
+		}
+	}
+	return ""
+}
+
+func leadingName(text string) string {
+	if end := strings.IndexFunc(text, func(r rune) bool { return !isNameRune(r) }); end >= 0 {
+		return text[:end]
+	}
+	return text
+}
+
+func joinPod(namespace, name string) string {
+	if namespace == "" || name == "" {
+		return name
+	}
+	return namespace + "/" + name
+}

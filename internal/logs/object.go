@@ -1,0 +1,133 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+)
+
+// FromPod returns a record for each of the pod's containers that waits or has started.
+func FromPod(pod *corev1.Pod) []Record {
+	var records []Record
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		r := Record{Origin: Status, Pod: joinPod(pod.Namespace, pod.Name), Node: pod.Spec.NodeName, Image: specImage(pod, status)}
+		switch state := status.State; {
+		case state.Waiting != nil:
+			r.Text = strings.TrimSuffix(state.Waiting.Reason+": "+state.Waiting.Message, ": ")
+		case state.Running != nil:
+			r.Running, r.Time = true, state.Running.StartedAt.UTC()
+		case state.Terminated != nil && !state.Terminated.StartedAt.IsZero():
+			r.Running, r.Time = true, state.Terminated.StartedAt.UTC()
+		default:
+			continue
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+// specImage returns the image as the user wrote it; the status has the runtime's spelling.
+func specImage(pod *corev1.Pod, status corev1.ContainerStatus) string {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name == status.Name {
+			return container.Image
+		}
+	}
+	return status.Image
+}
+
+// FromEvent returns the record of an event.
+func FromEvent(event *corev1.Event) Record {
+	r := Record{
+		Origin: Event, Text: event.Reason + ": " + event.Message, Count: int(event.Count),
+		Time:  cmp.Or(event.LastTimestamp.UTC(), event.EventTime.UTC()),
+		Since: cmp.Or(event.FirstTimestamp.UTC(), event.EventTime.UTC()),
+		Node:  event.Source.Host,
+	}
+	if event.Series != nil {
+		r.Count, r.Time = int(event.Series.Count), event.Series.LastObservedTime.UTC()
+	}
+	if r.Node == "" && event.ReportingController == "kubelet" {
+		r.Node = event.ReportingInstance
+	}
+	if object := event.InvolvedObject; object.Kind == "Pod" {
+		r.Pod = joinPod(object.Namespace, object.Name)
+	}
+	return r
+}
+
+func coreEvent(e *eventsv1.Event) *corev1.Event {
+	event := &corev1.Event{
+		Reason: e.Reason, Message: e.Note, InvolvedObject: e.Regarding, EventTime: e.EventTime,
+		ReportingController: e.ReportingController, ReportingInstance: e.ReportingInstance, Source: e.DeprecatedSource,
+		Count: e.DeprecatedCount, FirstTimestamp: e.DeprecatedFirstTimestamp, LastTimestamp: e.DeprecatedLastTimestamp,
+	}
+	if e.Series != nil {
+		event.Series = &corev1.EventSeries{Count: e.Series.Count, LastObservedTime: e.Series.LastObservedTime}
+	}
+	return event
+}
+
+// decodeObject reads a pod or an event. The items of the API's own lists have no kind, so their fields tell.
+func decodeObject(raw []byte) ([]Record, bool) {
+	var shape struct {
+		Kind                      string
+		InvolvedObject, Regarding *struct{}
+		Spec                      struct{ Containers []struct{} }
+	}
+	if json.Unmarshal(raw, &shape) != nil {
+		return nil, false
+	}
+	switch {
+	case shape.InvolvedObject != nil:
+		return decodeAs(raw, func(e *corev1.Event) []Record { return []Record{FromEvent(e)} })
+	case shape.Regarding != nil:
+		return decodeAs(raw, func(e *eventsv1.Event) []Record { return []Record{FromEvent(coreEvent(e))} })
+	case shape.Kind == "Pod" || shape.Kind == "" && shape.Spec.Containers != nil:
+		return decodeAs(raw, FromPod)
+	default:
+		return nil, false
+	}
+}
+
+func decodeAs[T any](raw []byte, records func(*T) []Record) ([]Record, bool) {
+	var object T
+	if json.Unmarshal(raw, &object) != nil {
+		return nil, false
+	}
+	return records(&object), true
+}
+
+// emitObject passes on the records of a Kubernetes object in JSON, if it is one that has any.
+// written is the object as the file has it, starting at line first.
+func (a *assembler) emitObject(first int, raw, written []byte) bool {
+	records, ok := decodeObject(raw)
+	a.flush()
+	for _, r := range records {
+		r.Source, r.Line = a.source, first+lineOf(r.Text, written)
+		r.Text = shorten(r.Text)
+		a.sink.Add(r)
+	}
+	return ok
+}
+
+// lineOf returns how many lines into an object a record's message stands.
+func lineOf(text string, written []byte) int {
+	reason, message, _ := strings.Cut(text, ": ")
+	opening := cmp.Or(message, reason)
+	// Beyond this, the file's spelling may differ by escapes or wrapping.
+	if end := strings.IndexAny(opening, "\"'\\\n"); end >= 0 {
+		opening = opening[:end]
+	}
+	const enough = 20
+	at := bytes.LastIndex(written, []byte(opening[:min(len(opening), enough)]))
+	if opening == "" || at < 0 {
+		return 0
+	}
+	return bytes.Count(written[:at], newline)
+}

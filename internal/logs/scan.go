@@ -1,0 +1,95 @@
+package logs
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+)
+
+// readLines reads text a chunk at a time, numbering its lines from first.
+func (f *file) readLines(in io.Reader, first int) error {
+	// Small enough to stay in the processor's cache between the read and the scan.
+	const readSize = 128 << 10
+	if f.chunk == nil {
+		f.chunk = make([]byte, maxLine+readSize)
+	}
+	defer f.lines.flush()
+	line, held, skipping := first, 0, false
+	for {
+		n, err := in.Read(f.chunk[held : held+readSize])
+		data := f.chunk[:held+n]
+		if skipping {
+			var ended bool
+			_, data, ended = bytes.Cut(data, newline)
+			skipping = !ended
+		}
+		whole := len(data)
+		switch end := bytes.LastIndexByte(data[held:], '\n'); {
+		case err != nil:
+		case end >= 0:
+			whole = held + end + 1
+		case len(data) < maxLine:
+			whole = 0
+		case bytes.IndexByte(data, '\r') >= 0:
+			whole = bytes.LastIndexByte(data, '\r') + 1
+		default:
+			f.lines.warn(line, errOverlong)
+			skipping = true
+		}
+		line = f.scan(data[:whole], line)
+		if skipping && whole > 0 {
+			line++
+		}
+		held = copy(f.chunk, data[whole:])
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+var errOverlong = errors.New("the line is longer than 1 MiB; the rest of it was not read")
+
+// scan gives the assembler each line that holds a keyword, and those that
+// follow for as long as it wants them. It returns the number of the next line.
+func (f *file) scan(text []byte, line int) int {
+	text = plain(text)
+	for len(text) > 0 {
+		if !f.lines.open() {
+			start := len(text)
+			if hit := f.keywords.index(text); hit >= 0 {
+				start = bytes.LastIndexByte(text[:hit], '\n') + 1
+			} else if text[len(text)-1] != '\n' {
+				// A last line with no end may be JSON that was cut off, which deserves a warning.
+				start = bytes.LastIndexByte(text, '\n') + 1
+			}
+			line += bytes.Count(text[:start], newline)
+			if text = text[start:]; len(text) == 0 {
+				break
+			}
+		}
+		current, rest, ended := bytes.Cut(text, newline)
+		f.lines.add(line, current)
+		if text = rest; ended {
+			line++
+		}
+	}
+	return line
+}
+
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)`)
+
+// plain removes colours, which can stand in the middle of a keyword, and makes every line end in \n.
+func plain(text []byte) []byte {
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(text, []byte("\r\r\n"), newline)
+		text = bytes.ReplaceAll(text, []byte("\r\n"), newline)
+		text = bytes.ReplaceAll(text, []byte("\r"), newline)
+	}
+	if bytes.IndexByte(text, '\x1b') >= 0 {
+		text = colourCode.ReplaceAll(text, nil)
+	}
+	return text
+}

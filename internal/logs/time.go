@@ -1,0 +1,88 @@
+package logs
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Parsing accepts a fraction after the seconds whether or not a layout shows one.
+var (
+	syslogLayouts = []string{time.Stamp}
+	isoLayouts    = []string{time.RFC3339, "2006-01-02T15:04:05-0700", "2006-01-02T15:04:05"}
+	spacedLayouts = []string{time.DateTime, time.DateTime + "Z07:00"}
+)
+
+// cutTime reads the time that text starts with, and the space after it.
+func cutTime(text string) (stamp time.Time, rest string, ok bool) {
+	const shortest = len(time.Stamp)
+	if len(text) < shortest {
+		return stamp, text, false
+	}
+	// Each form is told by its punctuation, since a failed parse is slow.
+	var layouts []string
+	var clock int
+	switch {
+	case text[3] == ' ' && text[6] == ' ' && text[9] == ':':
+		layouts, clock = syslogLayouts, 7
+	case text[4] == '-' && text[10] == 'T':
+		layouts, clock = isoLayouts, 11
+	case text[4] == '-' && text[10] == ' ' && text[13] == ':':
+		layouts, clock = spacedLayouts, 11
+	case text[3] == ' ' && text[8] == '-' && text[14] == ' ':
+		// journalctl -o short-full: a weekday before, and a zone after.
+		stamp, rest, ok = cutTime(text[4:])
+		_, rest, _ = strings.Cut(rest, " ")
+		return stamp, rest, ok
+	default:
+		return stamp, text, false
+	}
+	end := len(text)
+	if space := strings.IndexAny(text[clock:], " \t"); space >= 0 {
+		end = clock + space
+	}
+	for _, layout := range layouts {
+		if stamp, err := time.Parse(layout, text[:end]); err == nil {
+			return stamp, text[min(end+1, len(text)):], true
+		}
+	}
+	return stamp, text, false
+}
+
+// startsWithDate is looser than cutTime: it need only tell a new log line from the rest of a wrapped one.
+func startsWithDate(text string) bool {
+	isDigit := func(i int) bool { return '0' <= text[i] && text[i] <= '9' }
+	return len(text) > 10 && isDigit(0) && isDigit(1) &&
+		((text[4] == '-' || text[4] == '/') && text[7] == text[4] || text[2] == ':' && text[5] == ':')
+}
+
+var ageUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour, 'y': 365 * 24 * time.Hour}
+
+// parseAge reads an age as kubectl prints it, such as 2m41s or 3d4h. An age is never 0, which means "not given".
+func parseAge(text string) (time.Duration, bool) {
+	age := time.Nanosecond
+	for text != "" {
+		digits := len(text) - len(strings.TrimLeft(text, "0123456789"))
+		n, err := strconv.ParseUint(text[:digits], 10, 16)
+		if err != nil || digits == len(text) || ageUnits[text[digits]] == 0 {
+			return 0, false
+		}
+		age += time.Duration(n) * ageUnits[text[digits]]
+		text = text[digits+1:]
+	}
+	return age, true
+}
+
+// epochTime reads a count of seconds, milliseconds, microseconds or nanoseconds, told apart by size.
+func epochTime(n float64) time.Time {
+	const latestSecond = 1e11
+	for range 3 {
+		if n > latestSecond {
+			n /= 1000
+		}
+	}
+	if n <= 0 || n > latestSecond {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(n * 1e6)).UTC()
+}
