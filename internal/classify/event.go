@@ -37,7 +37,8 @@ type Event struct {
 var events lexicon[EventKind]
 
 func init() {
-	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image")
+	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image",
+		"reference for unknown type")
 	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine", "ImageCreate event",
 		"Downloaded newer image for", "Image is up to date for")
 	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")

@@ -201,6 +201,6 @@ func Keywords() []string {
 		"credentials from ecr", "basic auth credentials", "authorization token has expired", "toomanyrequests", "schema 1", "schema1 image",
 		"docker image format", "signature key", "image rejected", "rejected by policy", "short-name", "short name", "unqualified",
 		"layer verification", "runtime.v1.imageservice", "runtime.v1alpha2.imageservice", "image-specific operation",
-		"ecr:batchgetimage", "ecr:getdownloadurl", "found in image index", "unknown blob", "content descriptor",
+		"ecr:batchgetimage", "ecr:getdownloadurl", "found in image index", "unknown blob", "content descriptor", "for unknown type",
 	}
 }

@@ -29,7 +29,7 @@ func init() {
 // image returns the image that the message names. The kubelet's own field and
 // the outermost wrapper have it as the user wrote it; inner ones normalise it.
 func (m Message) image() string {
-	for _, key := range []string{` image=`, `"image":`} {
+	for _, key := range []string{` image=`, `"image":`, ` remote=`} {
 		if at := strings.LastIndex(m.Text, key); at >= 0 {
 			if name, _ := nameAt(m.Text[at+len(key):]); name != "" && !strings.HasPrefix(name, "sha256:") {
 				return name

@@ -78,3 +78,6 @@ var advisers = map[finding.Cause]func(*advisor){
 	finding.RuntimeDown:          (*advisor).runtimeDown,
 	finding.Unexplained:          (*advisor).unexplained,
 }
+
+// General returns the remedies for any cause in the catalogue that hold when nothing is known of the case.
+func General(cause finding.Cause) []finding.Remedy { return For(cause, nil, Situation{}).Remedies }

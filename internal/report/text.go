@@ -84,7 +84,7 @@ func (p *Printer) evidence(evidence []finding.Evidence) {
 		if where := location(filepath.Base(e.Source), e.Line); e.Source != "" {
 			label += p.Paint(Faint, where) + "  "
 		}
-		p.Wrap(label, Faint, elide(e.Text, 2*(p.width-ansi.StringWidth(label))-20))
+		p.Wrap(label, Faint, gist(e.Text, 2*(p.width-ansi.StringWidth(label))-20))
 	}
 }
 
@@ -175,19 +175,14 @@ func abridge(items []string, n int, capped bool) []string {
 	return append(items[:n:n], more)
 }
 
-// elide shortens text to about limit characters. It keeps more of the end, where an error chain has its reason.
-func elide(text string, limit int) string {
-	runes := []rune(text)
-	limit = max(limit, 80)
-	if len(runes) <= limit {
-		return text
+// Brief writes a finding on two lines: its headline, and what it is about.
+func (p *Printer) Brief(f finding.Finding) {
+	p.Headline(f)
+	about := strings.Join(abridge(f.Images, 1, f.Truncated), ", ")
+	if about == "" {
+		about = sighting(f)
 	}
-	head, tail := string(runes[:limit/4]), string(runes[len(runes)-limit*3/4:])
-	if cut := strings.LastIndexByte(head, ' '); cut > 0 {
-		head = head[:cut]
+	if about != "" {
+		p.Wrap("  ", Faint, about)
 	}
-	if _, rest, ok := strings.Cut(tail, " "); ok && len(rest) > len(tail)/4 {
-		tail = rest
-	}
-	return head + " … " + tail
 }

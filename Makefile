@@ -1,0 +1,43 @@
+export CGO_ENABLED := 0
+export AWS_EC2_METADATA_DISABLED := true
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+.PHONY: build test unit lab lint docs bench fuzz
+
+# bin/surepull
+build:
+	go build -ldflags '-X github.com/surepull/surepull/internal/cli.version=$(VERSION)' -o bin/surepull ./cmd/surepull
+
+# Everything. The lab skips, and says why, where it cannot run.
+test: unit lab
+
+unit:
+	go test ./...
+
+# Lab tests mostly wait, so more of them run at once than there are cores.
+lab:
+	go run ./test/lab/fetch
+	go test -tags lab -parallel 3 -timeout 40m ./test/lab
+
+lint:
+	test -z "$$(gofmt -l .)" || { gofmt -d .; exit 1; }
+	go vet ./...
+	golangci-lint run
+
+docs:
+	go run ./cmd/surepull causes -o markdown > docs/causes.md
+
+# The figures in docs/performance.md. BENCH=Explain runs one job's.
+BENCH ?= .
+bench:
+	go run ./test/lab/fetch
+	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./test/bench
+
+FUZZTIME ?= 20s
+fuzz:
+	@for package in $$(go list ./internal/...); do \
+	  for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+	    go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package || exit 1; \
+	  done; \
+	done

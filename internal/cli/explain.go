@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/surepull/surepull/internal/explain"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/report"
+)
+
+func init() { register(newExplainCommand, newCausesCommand) }
+
+type explainFlags struct {
+	output                format
+	failOn                finding.Severity
+	redact, exitCode, all bool
+}
+
+func newExplainCommand(streams Streams) *cobra.Command {
+	var flags explainFlags
+	cmd := &cobra.Command{
+		Use:     "explain [FILE|DIR|-]...",
+		GroupID: groupDiagnose,
+		Short:   "Say why a pull failed, and what to do, from any log",
+		Long: `Say why a pull failed, and what to do about it.
+
+Give it whatever you have: kubelet or runtime logs in any format, kubectl's
+output, an EKS log-collector bundle, or a pasted chat. With no argument it reads
+standard input or, if that is a terminal, the last day of this machine's journal.
+
+It exits 0 once it has done its job, and 2 if some input could not be read.`,
+		Example: `  kubectl describe pod web-0 | surepull explain
+  kubectl get events -A -o json | surepull explain
+  sudo surepull explain
+  surepull explain kubelet.log containerd.log.gz
+  surepull explain --redact -o markdown eks_bundle.tar.gz`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := readAndExplain(cmd.Context(), streams, args)
+			if err != nil {
+				return err
+			}
+			if err := flags.render(streams, result, readSummary(result)); err != nil {
+				return err
+			}
+			judged := flags.exitCode || cmd.Flags().Changed("fail-on")
+			return outcome{badInput: len(result.Errors) > 0, failed: judged && result.Fails(flags.failOn)}.exit()
+		},
+	}
+	outputFlag(cmd, &flags.output, formatMarkdown)
+	failOnFlag(cmd, &flags.failOn)
+	cmd.Flags().BoolVar(&flags.redact, "redact", false, "replace account ids, private hosts and addresses, for a public report")
+	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit 1 if a failure has not recovered")
+	cmd.Flags().BoolVar(&flags.all, "all", false, fmt.Sprintf("show every finding in full, not only the first %d", findingsInFull))
+	return cmd
+}
+
+func readAndExplain(ctx context.Context, streams Streams, paths []string) (explain.Result, error) {
+	switch {
+	case len(paths) > 0:
+		return explain.Files(ctx, paths, streams.In)
+	case streams.inIsTerminal():
+		return explain.Journal(ctx)
+	default:
+		return explain.Files(ctx, []string{"-"}, streams.In)
+	}
+}
+
+const findingsInFull = 3
+
+// render writes the result. closing says what was read, and is left out if empty.
+func (f explainFlags) render(streams Streams, result explain.Result, closing string) error {
+	if f.redact {
+		redactor := report.NewRedactor(result.Findings)
+		redactor.Findings(result.Findings)
+		redactor.All(result.Warnings)
+		redactor.All(result.Errors)
+		closing = redactor.Text(closing)
+	}
+	for _, warning := range result.Warnings {
+		streams.warn(errors.New("warning: " + warning))
+	}
+	for _, problem := range result.Errors {
+		streams.warn(errors.New(problem))
+	}
+	switch {
+	case f.output == formatJSON:
+		return report.JSON(streams.Out, result)
+	case closing == "":
+		return nil
+	case f.output == formatMarkdown:
+		return report.Markdown(streams.Out, result.Findings, closing)
+	}
+	p := streams.printer()
+	inFull := len(result.Findings)
+	if !f.all {
+		inFull = min(inFull, findingsInFull)
+	}
+	p.Findings(result.Findings[:inFull])
+	if rest := result.Findings[inFull:]; len(rest) > 0 {
+		for _, one := range rest {
+			p.Brief(one)
+		}
+		p.Line()
+		closing += " Add --all to see each in full."
+	}
+	p.Wrap("", report.Plain, closing)
+	return p.Err()
+}
+
+// readSummary says how much was read, so that "nothing found" can be told from "nothing read".
+func readSummary(result explain.Result) string {
+	read := result.Read
+	if read.Lines == 0 && len(result.Errors) > 0 {
+		return ""
+	}
+	amount := report.Count(read.Lines, "line") + " of " + report.Count(read.Files, "file")
+	if read.Skipped > 0 {
+		amount += fmt.Sprintf(" (and %d that held no text)", read.Skipped)
+	}
+	switch {
+	case read.Lines == 0:
+		return "Nothing to explain: the input was empty."
+	case len(result.Findings) > 0:
+		return report.Count(len(result.Findings), "finding") + " in " + amount + "."
+	case len(result.Errors) > 0:
+		return "No failed pull in the " + amount + " that could be read."
+	default:
+		return "No failed pull in " + amount + "."
+	}
+}
