@@ -1,0 +1,194 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/report"
+	"github.com/surepull/surepull/internal/scrub"
+)
+
+// A Result is what a run did, or what a dry run would do.
+type Result struct {
+	SchemaVersion int      `json:"schemaVersion"`
+	Root          string   `json:"root"`
+	DryRun        bool     `json:"dryRun"`
+	Changes       []Change `json:"changes"`
+	Commands      []string `json:"commands"`
+	// Warnings ask something of the user, and notes do not.
+	Warnings []string `json:"warnings"`
+	Notes    []string `json:"notes"`
+	Error    string   `json:"error,omitempty"`
+}
+
+// An Action is what happens to one path.
+type Action string
+
+// The actions.
+const (
+	Created   Action = "created"
+	Replaced  Action = "replaced"
+	Restored  Action = "restored"
+	Removed   Action = "removed"
+	Unchanged Action = "unchanged"
+	Left      Action = "left"
+)
+
+// A Change is the fate of one path.
+type Change struct {
+	Path   string `json:"path"`
+	Action Action `json:"action"`
+	Reason string `json:"reason,omitempty"`
+	// Diff is set in a dry run.
+	Diff string `json:"diff,omitempty"`
+
+	role          role
+	before, after *content
+}
+
+func newResult(target Target) Result {
+	return Result{SchemaVersion: finding.SchemaVersion, Root: target.Root.Dir(), DryRun: target.DryRun}
+}
+
+func newChange(name string, r role, before, after *content) Change {
+	c := Change{Path: name, Action: Replaced, role: r, before: before, after: after}
+	switch {
+	case before.fingerprint() == after.fingerprint():
+		c.Action = Unchanged
+	case before == nil:
+		c.Action = Created
+	case after == nil:
+		c.Action = Removed
+	}
+	return c
+}
+
+func left(name, reason string) Change { return Change{Path: name, Action: Left, Reason: reason} }
+
+func (c Change) writes() bool { return c.Action != Unchanged && c.Action != Left }
+
+// diff has no lines of context, because the kubelet's environment file may hold keys.
+func (c Change) diff() string {
+	label := func(side *content) string {
+		if side == nil {
+			return "/dev/null"
+		}
+		return c.Path
+	}
+	before, after := c.before.describe(), c.after.describe()
+	if before == after && c.before != nil && c.after != nil {
+		before, after = fmt.Sprintf("(mode %04o)\n", c.before.Mode.Perm()), fmt.Sprintf("(mode %04o)\n", c.after.Mode.Perm())
+	}
+	unified, _ := udiff.ToUnified(label(c.before), label(c.after), before, udiff.Lines(before, after), 0) // its own edits always fit
+	var scrubbed strings.Builder
+	for line := range strings.Lines(unified) {
+		scrubbed.WriteString(scrub.Text(strings.TrimSuffix(line, "\n")) + "\n")
+	}
+	return scrubbed.String()
+}
+
+// describe returns a text file's text, and one line for anything else.
+func (c *content) describe() string {
+	switch {
+	case c == nil:
+		return ""
+	case c.Link != "":
+		return "(link to " + c.Link + ")\n"
+	case slices.Contains(c.data, 0) || !utf8.Valid(c.data):
+		return fmt.Sprintf("(binary, %d bytes, sha256 %s)\n", len(c.data), c.SHA256)
+	default:
+		return c.text()
+	}
+}
+
+func (r *Result) add(changes ...Change) {
+	for _, c := range changes {
+		if r.DryRun && c.writes() {
+			c.Diff = c.diff()
+		}
+		r.Changes = append(r.Changes, c)
+	}
+}
+
+func (r *Result) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+func (r *Result) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *Result) wrote(kind role) bool {
+	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.role == kind && c.writes() })
+}
+
+// run gives systemctl a command, or in a dry run only lists it.
+func (r *Result) run(ctx context.Context, target Target, args ...string) error {
+	if !target.DryRun {
+		if err := target.Systemctl(ctx, args...); err != nil {
+			return err
+		}
+	}
+	r.Commands = append(r.Commands, "systemctl "+strings.Join(args, " "))
+	return nil
+}
+
+// Print writes the result for people.
+func (r Result) Print(p *report.Printer) error {
+	for _, c := range r.Changes {
+		printDiff(p, c.Diff)
+	}
+	done, ran := report.Passed, "ran"
+	if r.DryRun && len(r.Changes) > 0 {
+		done, ran = report.Noted, "run"
+		p.Line()
+		p.Line(p.Paint(report.Strong, "Dry run: nothing was changed. A real run would end with:"))
+	}
+	line := func(mark report.Mark, verb, subject string) {
+		p.Line(p.Paint(mark.Tone, mark.Symbol), fmt.Sprintf(" %-9s ", verb), p.Paint(report.Plain, subject))
+	}
+	for _, c := range r.Changes {
+		switch c.Action {
+		case Left:
+			line(report.Warned, string(c.Action), c.Path)
+		case Unchanged:
+			line(report.Skipped, string(c.Action), c.Path)
+		default:
+			line(done, string(c.Action), c.Path)
+		}
+		if c.Reason != "" {
+			p.Wrap(strings.Repeat(" ", 12), report.Faint, c.Reason)
+		}
+	}
+	for _, command := range r.Commands {
+		line(done, ran, command)
+	}
+	for _, note := range r.Notes {
+		p.Mark(report.Noted, note)
+	}
+	for _, warning := range r.Warnings {
+		p.Mark(report.Warned, warning)
+	}
+	return p.Err()
+}
+
+func printDiff(p *report.Printer, diff string) {
+	for line := range strings.Lines(diff) {
+		tone := report.Faint
+		switch {
+		case strings.HasPrefix(line, "+++ "), strings.HasPrefix(line, "--- "):
+			tone = report.Strong
+		case line[0] == '+':
+			tone = report.Good
+		case line[0] == '-':
+			tone = report.Caution
+		}
+		p.Line(p.Paint(tone, strings.TrimSuffix(line, "\n")))
+	}
+}

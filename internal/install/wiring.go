@@ -1,0 +1,142 @@
+package install
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/surepull/surepull/internal/distro"
+	"github.com/surepull/surepull/internal/node"
+)
+
+const (
+	configFlag = "image-credential-provider-config"
+	binDirFlag = "image-credential-provider-bin-dir"
+
+	// dropInPath sorts after override.conf, because the last ExecStart wins.
+	dropInPath = unitDir + "/" + kubeletUnit + ".d/zz-surepull.conf"
+)
+
+// adminFiles are the environment files that the kubelet's packages leave to the administrator.
+var adminFiles = []string{"/etc/default/kubelet", "/etc/sysconfig/kubelet"}
+
+func (p *provider) flags() string {
+	return fmt.Sprintf("--%s=%s --%s=%s", configFlag, p.config, binDirFlag, p.binDir)
+}
+
+// wire returns the file, if one is needed, that gives the kubelet the provider's flags.
+func (m *machine) wire(p *provider, result *Result) ([]file, error) {
+	kubelet := m.node.Kubelet
+	if err := checkWirable(kubelet); err != nil {
+		return nil, fmt.Errorf("cannot add a credential provider, so nothing was changed: %w", err)
+	}
+	hasDropIn := slices.Contains(kubelet.Unit.Files, dropInPath)
+	if !hasDropIn && kubelet.ProviderConfig.Value == p.config {
+		return nil, nil
+	}
+	if !hasDropIn && m.node.Distribution != distro.KOps { // kOps writes /etc/sysconfig/kubelet at every boot
+		if edit, ok := m.editAdminFile(kubelet.Unit, p.flags()); ok {
+			return []file{edit}, nil
+		}
+	}
+	command, source, err := m.ownExecStart(kubelet.Unit)
+	if err != nil {
+		return nil, err
+	}
+	result.note("%s repeats the kubelet's ExecStart from %s. After you change that line, run install again.", dropInPath, source)
+	text := fmt.Sprintf("# Written by surepull install: the ExecStart of %s,\n# with a credential provider. After changing that line, run surepull install --credential-provider again.\n"+
+		"[Service]\nExecStart=\nExecStart=%s %s\n", source, command, p.flags())
+	return []file{{path: dropInPath, role: roleWiring, want: fileOf([]byte(text), 0o644)}}, nil
+}
+
+func checkWirable(kubelet node.Kubelet) error {
+	switch {
+	case kubelet.Unit == nil || len(kubelet.Unit.Command) == 0:
+		return fmt.Errorf("there is no %s that starts a kubelet; install the kubelet first", kubeletUnit)
+	case kubelet.Assumed:
+		return fmt.Errorf("the kubelet's flags are not known yet, and may bring a provider of their own, as nodeadm and kOps do: %w", kubelet.Problems.Err())
+	case len(kubelet.Unit.Problems) > 0:
+		return kubelet.Unit.Problems.Err()
+	case path.Base(kubelet.Binary) != "kubelet":
+		return fmt.Errorf("%s starts the kubelet through %s, which may not pass flags on", kubelet.Unit.ExecStart.Origin, kubelet.Binary)
+	default:
+		return nil
+	}
+}
+
+// editAdminFile adds flags to the variable that the unit sets aside for extra ones. That leaves
+// ExecStart to its package. It reports false if there is no such place, or no safe edit.
+func (m *machine) editAdminFile(u *node.Unit, flags string) (file, bool) {
+	const variable = "KUBELET_EXTRA_ARGS"
+	i := slices.IndexFunc(u.EnvironmentFiles, func(f node.EnvironmentFile) bool { return slices.Contains(adminFiles, f.Path) })
+	if i < 0 || !slices.Contains(u.ArgVariables, variable) {
+		return file{}, false
+	}
+	name := u.EnvironmentFiles[i].Path
+	current, err := m.read(name)
+	if err != nil || current != nil && current.Link != "" {
+		return file{}, false
+	}
+	text, ok := current.text(), true
+	switch setting, isSet := u.Env.Lookup(variable); {
+	case !isSet:
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		text += fmt.Sprintf("%s=%q\n", variable, flags)
+	case setting.Origin.Path == name:
+		lines := strings.Split(text, "\n")
+		lines[setting.Origin.Line-1], ok = extendAssignment(lines[setting.Origin.Line-1], flags)
+		text = strings.Join(lines, "\n")
+	default: // set elsewhere, which this file would override or be overridden by
+		ok = false
+	}
+	return file{path: name, role: roleWiring, want: current.edited(text), shared: true}, ok
+}
+
+// simpleAssignment is one whole NAME=value on a line, in either kind of quotes or none.
+var simpleAssignment = regexp.MustCompile(`^(\s*\w+=)(?:"([^"\\]*)"|'([^']*)'|([^"'\\]*?))(\s*)$`)
+
+func extendAssignment(line, words string) (string, bool) {
+	m := simpleAssignment.FindStringSubmatch(line)
+	if m == nil {
+		return line, false
+	}
+	name, value, end := m[1], m[2]+m[3]+m[4], m[5]
+	quote := `"`
+	if m[3] != "" {
+		quote = "'"
+	}
+	return name + quote + strings.TrimSpace(value+" "+words) + quote + end, true
+}
+
+// ownExecStart returns the ExecStart that the unit has without install's drop-in, and the file that sets it.
+func (m *machine) ownExecStart(u *node.Unit) (command, source string, err error) {
+	for _, name := range u.Files {
+		if name == dropInPath {
+			continue
+		}
+		data, err := m.root.ReadFile(name)
+		if err != nil {
+			return "", "", err
+		}
+		options, err := unit.DeserializeOptions(bytes.NewReader(data))
+		if err != nil {
+			return "", "", fmt.Errorf("%s: %w", name, err)
+		}
+		for _, option := range options {
+			if option.Section == "Service" && option.Name == "ExecStart" {
+				command, source = strings.TrimRight(option.Value, "\\ \t\r\n"), name
+			}
+		}
+	}
+	if command == "" {
+		return "", "", fmt.Errorf("%s has no ExecStart of its own", u.Name)
+	}
+	return command, source, nil
+}
