@@ -1,0 +1,112 @@
+package controller
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/surepull/surepull/internal/check"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/remedy"
+	"github.com/surepull/surepull/internal/workload"
+)
+
+// A survey is what one sweep collected. Its methods judge it, with no I/O.
+type survey struct {
+	inv    workload.Inventory
+	report check.Report
+	// barred holds the images that were not asked about, because their registry is not allowed.
+	barred map[string]bool
+	// gaps are the parts of the cluster that could not be read.
+	gaps []error
+}
+
+// bar reports whether the image is off the allow-list, and counts it if so. One that
+// does not parse leads to no request, and is left for the check to report.
+func (v *survey) bar(image string, allow AllowList) bool {
+	ref, err := imageref.Parse(image)
+	if _, allowed := allow.registry(ref.Host()); allowed || err != nil {
+		return false
+	}
+	v.barred[image] = true
+	return true
+}
+
+func (v *survey) census(allow AllowList) census {
+	counts := census{{registry: otherRegistry, status: notAllowed}: len(v.barred)}
+	for _, image := range v.report.Images {
+		counts[seriesOf(image, allow)]++
+	}
+	return counts
+}
+
+func (c census) count(status availability) int {
+	total := 0
+	for series, count := range c {
+		if series.status == status {
+			total += count
+		}
+	}
+	return total
+}
+
+var availabilities = map[check.Status]availability{check.OK: available, check.Failed: unavailable, check.Skipped: ignored}
+
+func seriesOf(image check.Image, allow AllowList) imageSeries {
+	series := imageSeries{registry: otherRegistry, status: cmp.Or(availabilities[image.Status], unknown)}
+	if ref, err := imageref.Parse(image.Image); err == nil {
+		series.registry, _ = allow.registry(ref.Host())
+	}
+	if series.status != available && len(image.Problems) > 0 {
+		series.cause = image.Problems[0].Cause
+	}
+	return series
+}
+
+// notices returns a warning for each workload that has an image which cannot be pulled. They are not built
+// from the report's findings, which gather many namespaces and would show one the names in another.
+func (v *survey) notices() []notice {
+	var notices []notice
+	for _, image := range v.report.Images {
+		for _, problem := range image.Problems {
+			if problem.Severity != finding.Error {
+				continue
+			}
+			for _, use := range problem.Uses {
+				notices = append(notices, v.noticeOf(problem, use))
+			}
+		}
+	}
+	return notices
+}
+
+func (v *survey) noticeOf(problem check.Problem, use *workload.Use) notice {
+	w := use.Workload
+	situation := remedy.Situation{Image: use.Image, Pod: w.Namespace + "/"}
+	if secrets := v.inv.PullSecrets(w); len(secrets) == 1 {
+		situation.Secret = secrets[0].Name
+	}
+	what, remedies := use.Image+" cannot be pulled", remedy.For(problem.Cause, nil, situation).Remedies
+	if use.Running {
+		what = use.Image + " is running, but the next node to need it cannot pull it"
+		if problem.Cause == finding.TagMissing || problem.Cause == finding.RepositoryMissing {
+			remedies = []finding.Remedy{{Text: "Push it again, or roll out an image that exists, before a node is replaced. Look for a lifecycle policy that removed it."}}
+		}
+	}
+	return notice{
+		about:  corev1.ObjectReference{APIVersion: w.APIVersion, Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, UID: w.UID},
+		reason: "ImageUnavailable", topic: use.Image + " " + string(problem.Cause),
+		message: advise(problem.Cause, what+" ("+abridge(problem.Detail)+")", remedies),
+	}
+}
+
+// abridge keeps the end of a long error, where its reason is, and so leaves room for the remedy.
+func abridge(detail string) string {
+	const limit = 240
+	if len(detail) <= limit {
+		return detail
+	}
+	return "…" + strings.ToValidUTF8(detail[len(detail)-limit:], "")
+}
