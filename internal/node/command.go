@@ -23,6 +23,8 @@ type Program struct {
 	WorkingDir string
 	Flags      Flags
 	Env        Environment
+	// LogFile is where the running process logs, if not to the journal.
+	LogFile string
 	// Unit is what the next start will use. It is nil if there is none.
 	Unit *Unit
 	// Problems are the program's files that could not be used.
@@ -46,6 +48,9 @@ func newProgram(root Root, running *process, unit *Unit) Program {
 	p.Found, p.PID, p.Started, p.Flags = true, running.pid, running.started, parseFlags(running.words()[1:])
 	p.Binary = root.lookPath(cmp.Or(running.link("exe"), running.args[0]))
 	p.WorkingDir = cmp.Or(running.link("cwd"), p.WorkingDir)
+	if stderr := running.link("fd/2"); path.IsAbs(stderr) && !strings.HasPrefix(stderr, "/dev/") {
+		p.LogFile = stderr
+	}
 	if running.dir != "" {
 		if env, err := running.environment(); !p.Problems.add(err) {
 			p.Env = env

@@ -11,7 +11,7 @@ import (
 
 // nodePrograms are the processes worth looking at, by the name that the kernel gives them.
 var nodePrograms = map[string]bool{
-	"kubelet": true, "containerd": true, "crio": true, "k3s": true, "k3s-server": true, "k3s-agent": true,
+	"kubelet": true, "containerd": true, "crio": true, "k3s": true, "k3s-server": true, "k3s-agent": true, "surepull": true,
 }
 
 type process struct {

@@ -37,6 +37,7 @@ func (k *Kubelet) applyRancher(root Root, d distro.Distribution) {
 	settings := append(k.rancherSettings(root, configFile), own...)
 	k.dataDir = cmp.Or(settings.Get("data-dir", "d").Value, path.Join("/var/lib/rancher", string(d)))
 	if d == distro.RKE2 && k.PID != 0 {
+		k.LogFile = path.Join(k.dataDir, "agent/logs/kubelet.log")
 		return
 	}
 

@@ -1,0 +1,151 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/surepull/surepull/internal/classify"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/logs"
+	"github.com/surepull/surepull/internal/node"
+)
+
+const (
+	// recently covers the kubelet's longest wait between two attempts at a pull, which is five minutes.
+	recently       = 6 * time.Minute
+	logTail        = 4 << 20
+	journalLines   = 10_000
+	journalTimeout = 3 * time.Second
+)
+
+// logFacts are the pulls that the running kubelet has lately seen fail, oldest first.
+type logFacts struct {
+	err      error
+	failures []loggedFailure
+}
+
+type loggedFailure struct {
+	image   imageref.Ref
+	verdict classify.Verdict
+	source  string
+	text    string
+}
+
+func collectLog(ctx context.Context, n *node.Node, now time.Time) logFacts {
+	if n.Kubelet.PID == 0 {
+		return logFacts{}
+	}
+	since := now.Add(-recently)
+	if n.Kubelet.Started.After(since) {
+		since = n.Kubelet.Started
+	}
+	sink, source := &logSink{now: now}, n.Kubelet.LogFile
+	var text []byte
+	var err error
+	if source != "" {
+		sink.since = since.Truncate(time.Second)
+		text, err = readTail(n.Root, source)
+	} else {
+		source = "journal"
+		text, err = readJournal(ctx, n, since)
+	}
+	if err != nil {
+		return logFacts{err: err}
+	}
+	logs.NewReader([]string{"PullImage", "pull image", "ErrImagePull"}, sink).Read(ctx, source, bytes.NewReader(text))
+	return sink.logFacts
+}
+
+func readTail(root node.Root, name string) ([]byte, error) {
+	file, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	_, _ = file.Seek(-logTail, io.SeekEnd) // a shorter file is read from its start
+	return io.ReadAll(io.LimitReader(file, logTail))
+}
+
+func readJournal(ctx context.Context, n *node.Node, since time.Time) ([]byte, error) {
+	const journalctl = "/usr/bin/journalctl"
+	if os.Geteuid() != 0 {
+		return nil, os.ErrPermission // journalctl would show nothing, and succeed
+	}
+	if !n.Root.Exists(journalctl) {
+		return nil, errors.New("the node has no journalctl")
+	}
+	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, journalctl, "--quiet", "--no-pager", "--output=cat", "--lines="+strconv.Itoa(journalLines),
+		"--since=@"+strconv.FormatInt(since.Unix(), 10), "_PID="+strconv.Itoa(n.Kubelet.PID))
+	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{}, time.Second
+	if dir := n.Root.Dir(); dir != "/" {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: dir}
+	}
+	text, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("journalctl: %w", err)
+	}
+	return text, nil
+}
+
+// A logSink keeps the failures from since onwards. With no since, it keeps them all.
+type logSink struct {
+	logFacts
+	now, since time.Time
+}
+
+func (s *logSink) Add(record logs.Record) {
+	if !s.since.IsZero() && onThisClock(record.Time, s.now).Before(s.since) {
+		return
+	}
+	message := classify.Read(record.Text)
+	verdict, failed := message.Failure(record.Image)
+	if image, err := imageref.Parse(verdict.Image); failed && err == nil && !verdict.Sandbox {
+		s.failures = append(s.failures, loggedFailure{image, verdict, record.Source, message.Text})
+	}
+}
+
+func (s *logSink) Fail(err error) { s.err = err }
+
+// onThisClock completes a klog time, which is local and has no year.
+func onThisClock(logged, now time.Time) time.Time {
+	if logged.Year() != 0 {
+		return logged
+	}
+	t := time.Date(now.Year(), logged.Month(), logged.Day(), logged.Hour(), logged.Minute(), logged.Second(), logged.Nanosecond(), now.Location())
+	if t.After(now.AddDate(0, 0, 1)) {
+		return t.AddDate(-1, 0, 0)
+	}
+	return t
+}
+
+// images returns the images that failed, the latest first.
+func (l logFacts) images() []imageref.Ref {
+	var images []imageref.Ref
+	for _, failure := range slices.Backward(l.failures) {
+		images = appendNew(images, failure.image)
+	}
+	return images
+}
+
+// refusalOf returns the last failure to pull from an image's repository, if the registry refused the login.
+func (l logFacts) refusalOf(image imageref.Ref) (loggedFailure, bool) {
+	for _, failure := range slices.Backward(l.failures) {
+		if failure.image.Repository() == image.Repository() && failure.verdict.Cause != finding.Unexplained {
+			refusals := []finding.Cause{finding.TokenExpired, finding.CredentialsRejected, finding.AccessDenied}
+			return failure, slices.ContainsFunc(refusals, failure.verdict.Fits)
+		}
+	}
+	return loggedFailure{}, false
+}

@@ -1,0 +1,158 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/containerd/platforms"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/surepull/surepull/internal/credentials"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/node"
+	"github.com/surepull/surepull/internal/registry"
+)
+
+// A walk is one image's pull, followed as far as it goes.
+type walk struct {
+	target
+	// login names the source of the credential that was used, and is empty for an anonymous pull.
+	login string
+	// loginErr is why a source of credentials failed. The kubelet then pulls without it.
+	loginErr error
+	registry.Result
+	// unfinished is set when the audit's time ran out first.
+	unfinished bool
+}
+
+// A walker pulls as the node does.
+type walker struct {
+	node    *node.Node
+	client  *registry.Client
+	kubelet credentials.Kubelet
+	// providerTimeout leaves time to go on without a provider that hangs.
+	providerTimeout time.Duration
+}
+
+func (f *facts) collectWalks(ctx context.Context, opts Options) {
+	const sideBySide = 8
+	timeout := cmp.Or(opts.Timeout, DefaultTimeout)
+	w := walker{node: f.node, kubelet: f.node.Credentials(), providerTimeout: timeout * 2 / 3}
+	w.client = registry.New(f.node.RegistryOptions(registry.Options{Timeout: timeout * 3 / 10, Patience: timeout / 10, UserAgent: opts.UserAgent}))
+	defer w.client.Close()
+	if f.unprivileged {
+		w.kubelet.ProviderConfig = "" // as another user it would fail, or succeed, for reasons of its own
+	}
+
+	var running errgroup.Group
+	running.SetLimit(sideBySide)
+	if image := f.sandbox.image; !image.IsZero() && !isLocalName(image) {
+		running.Go(func() error {
+			f.sandbox.own = new(w.asRuntime(ctx, target{image, sandboxed}))
+			return nil
+		})
+	}
+	f.walks = make([]walk, len(f.targets))
+	for i, t := range f.targets {
+		running.Go(func() error {
+			f.walks[i] = w.asKubelet(ctx, t)
+			return nil
+		})
+	}
+	_ = running.Wait() // a walk keeps its own failure
+
+	// Only a refusal shows that a sandbox image outside ECR is private.
+	if own := f.sandbox.own; own != nil && own.refused() && f.walkOf(own.image) == nil {
+		f.walks = append(f.walks, w.asKubelet(ctx, own.target))
+	}
+}
+
+func (f *facts) walkOf(image imageref.Ref) *walk {
+	for i := range f.walks {
+		if f.walks[i].image.Canonical() == image.Canonical() {
+			return &f.walks[i]
+		}
+	}
+	return nil
+}
+
+// asRuntime pulls with no credential but the runtime's own.
+func (w walker) asRuntime(ctx context.Context, t target) walk {
+	credential := w.node.RuntimeCredential(t.image)
+	result := walk{target: t, Result: w.probe(ctx, t.image, credential)}
+	if !credential.IsZero() {
+		result.login = "the runtime's configuration"
+	}
+	result.unfinished = result.Failure() != nil && ctx.Err() != nil
+	return result
+}
+
+// asKubelet tries each of the node's credentials in turn, and pulls anonymously only if there are none.
+func (w walker) asKubelet(ctx context.Context, t target) walk {
+	// The registry is tried while the provider runs: if it is out of reach, the provider need not be waited for.
+	lookup, stopLookup := context.WithTimeout(ctx, w.providerTimeout)
+	defer stopLookup()
+	bare := make(chan walk, 1)
+	go func() {
+		result := w.asRuntime(ctx, t)
+		if result.outOfReach() {
+			stopLookup()
+		}
+		bare <- result
+	}()
+	logins, err := w.kubelet.Lookup(lookup, t.image)
+	result := <-bare
+	if result.outOfReach() {
+		return result
+	}
+	for i, login := range logins {
+		attempt := walk{target: t, login: login.Source}
+		attempt.Result = w.probe(ctx, t.image, registry.Credential{Username: login.Username, Password: login.Password})
+		attempt.unfinished = attempt.Failure() != nil && ctx.Err() != nil
+		if i == 0 || result.refused() && !attempt.refused() {
+			result = attempt
+		}
+		if !attempt.refused() {
+			break
+		}
+	}
+	result.loginErr = err
+	return result
+}
+
+// probe asks for an image under each name that the runtime would try.
+func (w walker) probe(ctx context.Context, image imageref.Ref, credential registry.Credential) registry.Result {
+	sources := []imageref.Ref{image}
+	if crio := w.node.Runtime.CRIO; crio != nil {
+		var err error
+		if sources, err = crio.Registries.Sources(image); err != nil {
+			return registry.Result{Failures: []*registry.Failure{{Step: registry.StepDNS, Cause: finding.SignatureRejected, Err: err}}}
+		}
+	}
+	var result registry.Result
+	for _, source := range sources {
+		request := registry.Request{
+			Image: source, Platforms: []registry.Platform{platforms.DefaultSpec()}, Depth: registry.OneLayer, AcceptSchema1: pullsSchema1(w.node.Runtime),
+		}
+		if source.Host() == image.Host() {
+			request.Credential = credential
+		}
+		passedOver := slices.Concat(result.Bypassed, result.Failures)
+		result = w.client.Probe(ctx, request)
+		if result.Bypassed = append(passedOver, result.Bypassed...); result.Failure() == nil {
+			break
+		}
+	}
+	return result
+}
+
+func (w walk) refused() bool { return w.Failure() != nil && w.Failure().Refused() }
+
+// outOfReach reports whether the pull stopped before any host could ask for a login.
+func (w walk) outOfReach() bool {
+	connecting := []registry.Step{registry.StepDNS, registry.StepTCP, registry.StepTLS, registry.StepClock}
+	return w.Failure() != nil && slices.Contains(connecting, w.Failure().Step) && !slices.ContainsFunc(w.Bypassed, (*registry.Failure).Refused)
+}
