@@ -1,0 +1,97 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/surepull/surepull/internal/node"
+	"github.com/surepull/surepull/test/lab"
+)
+
+// In these files V1, V2 and V3 stand for the table and key that name the sandbox image in each config version.
+var containerdSetups = map[string]map[string]string{
+	"empty":                     {"config.toml": ""},
+	"version 1":                 {"config.toml": "V1 = 'a:1'"},
+	"version 2":                 {"config.toml": "version = 2\nV2 = 'a:1'"},
+	"version 3":                 {"config.toml": "version = 3\nV3 = 'a:1'"},
+	"version 4":                 {"config.toml": "version = 4\nV3 = 'a:1'"},
+	"version 5":                 {"config.toml": "version = 5\nV3 = 'a:1'"},
+	"no version, long name":     {"config.toml": "V2 = 'a:1'"},
+	"version 2, short name":     {"config.toml": "version = 2\nV1 = 'a:1'"},
+	"version 2, new table":      {"config.toml": "version = 2\nV3 = 'a:1'"},
+	"version 3, old table":      {"config.toml": "version = 3\nV2 = 'a:1'"},
+	"version 4, old table":      {"config.toml": "version = 4\nV2 = 'a:1'"},
+	"both tables":               {"config.toml": "version = 2\nV2 = 'a:1'\nV3 = 'b:1'"},
+	"inline table":              {"config.toml": "version = 2\n[plugins]\n'io.containerd.grpc.v1.cri' = { sandbox_image = 'a:1' }"},
+	"not TOML":                  {"config.toml": "version = 2\n[plugins"},
+	"import is absent":          {"config.toml": "version = 2\nimports = ['none.toml']"},
+	"import overrides":          {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "version = 2\nV2 = 'b:1'"},
+	"import states no version":  {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "V2 = 'b:1'"},
+	"import of a newer version": {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "version = 3\noom_score = 1"},
+	"import sets another key": {
+		"config.toml":   "version = 2\nimports = ['DIR/conf.d/*.toml']\nV2 = 'a:1'",
+		"conf.d/b.toml": "version = 2\n[plugins.'io.containerd.grpc.v1.cri']\nenable_cdi = true",
+	},
+	"relative pattern": {"config.toml": "version = 2\nimports = ['conf.d/*.toml']\nV2 = 'a:1'", "conf.d/b.toml": "version = 2\nV2 = 'b:1'"},
+	"breadth first, with a loop": {
+		"config.toml": "version = 2\nimports = ['b.toml', 'c.toml']\nV2 = 'a:1'",
+		"b.toml":      "version = 2\nimports = ['d.toml', 'config.toml']\nV2 = 'b:1'",
+		"c.toml":      "version = 2\nV2 = 'c:1'",
+		"d.toml":      "version = 2\nV2 = 'd:1'",
+	},
+}
+
+func TestDoctorReadsTheSandboxImageAsContainerdDoes(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, func(l *lab.Lab) {
+		machine := l.NewNode(t, lab.NodeOptions{})
+		root, err := node.Offline("/")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, runtime := range lab.Runtimes {
+			machine.Configure(t, lab.NodeOptions{Containerd: runtime})
+			found := node.Read(root, node.Options{}).Runtime
+			if found.Version.String() != runtime {
+				t.Fatalf("%s is read as version %s, want %s", found.Binary, found.Version, runtime)
+			}
+			for name, files := range containerdSetups {
+				t.Run(fmt.Sprint(runtime, " ", name), func(t *testing.T) {
+					main := writeContainerdSetup(t, l, files)
+					dump := l.Exec(t, l.Command(found.Binary, "--config", main, "config", "dump"))
+					config, err := node.ReadContainerd(root, main, found.Version)
+					if want := dumpedSandboxImage(dump.Stdout); config.SandboxImage.Value != want || (err != nil) != (dump.Code != 0) {
+						t.Errorf("read %q (%v), but containerd has %q (%s)", config.SandboxImage.Value, err, want, dump.Stderr)
+					}
+				})
+			}
+		}
+	})
+}
+
+func writeContainerdSetup(t *testing.T, l *lab.Lab, files map[string]string) (main string) {
+	t.Helper()
+	dir := t.TempDir()
+	expand := strings.NewReplacer("DIR", dir,
+		"V1", "[plugins.cri]\nsandbox_image",
+		"V2", "[plugins.'io.containerd.grpc.v1.cri']\nsandbox_image",
+		"V3", "[plugins.'io.containerd.cri.v1.images'.pinned_images]\nsandbox")
+	for name, content := range files {
+		l.WriteFile(t, dir+"/"+name, expand.Replace(content)+"\n")
+	}
+	return dir + "/config.toml"
+}
+
+// dumpedSandboxImage prefers the key of 2.x, whose dump also repeats an old table that it ignores.
+func dumpedSandboxImage(dump string) string {
+	for _, key := range []string{"sandbox", "sandbox_image"} {
+		if m := regexp.MustCompile(`(?m)^\s*` + key + ` = ['"](.*)['"]$`).FindStringSubmatch(dump); m != nil {
+			return m[1]
+		}
+	}
+	return ""
+}
