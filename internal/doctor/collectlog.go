@@ -116,6 +116,9 @@ func (s *logSink) Add(record logs.Record) {
 	}
 }
 
+// Warn ignores what the reader made up for, such as the cut line at the start of a log's tail.
+func (*logSink) Warn(error) {}
+
 func (s *logSink) Fail(err error) { s.err = err }
 
 // onThisClock completes a klog time, which is local and has no year.

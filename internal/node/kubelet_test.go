@@ -58,14 +58,14 @@ ExecStart=/usr/bin/kubelet $CONFIG \
 
 func TestAnEnvironmentFileKeepsAnyQuotedValue(t *testing.T) {
 	files := tree{kubeletUnit: "[Service]\nEnvironmentFile=/env\nExecStart=/kubelet\n"}
-	rapid.Check(t, func(r *rapid.T) {
-		value := rapid.StringMatching("[a-z \t\n\"'\\\\$#=]{0,12}").Draw(r, "value")
+	for seed := range 50 {
+		value := rapid.StringMatching("[a-z \t\n\"'\\\\$#=]{0,12}").Example(seed)
 		files["/env"] = fmt.Sprintf("A=\"%s\"\nB=after\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value))
 		env := files.read(t).Kubelet.Env
 		if b, _ := env.Lookup("B"); env.Get("A") != value || b != setting("after", "/env", 2+strings.Count(value, "\n")) {
-			r.Fatalf("%q is read as %v", files["/env"], env)
+			t.Fatalf("%q is read as %v", files["/env"], env)
 		}
-	})
+	}
 }
 
 func TestOnlyRootsProcessInTheHostsNamespaceIsTheKubelet(t *testing.T) {

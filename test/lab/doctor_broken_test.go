@@ -120,7 +120,7 @@ var brokenNodes = []struct {
 	}, finding.PlatformMissing, "platform", ""},
 	{"no route to S3", func(p *patient) { p.resolve(fakeecr.BlobHostIn(fakeecr.Region), lab.Refusing) }, finding.BlobStoreUnreachable, "blob", "com.amazonaws.eu-west-2.s3"},
 	{"endpoint policy denies S3", func(p *patient) {
-		p.t.Cleanup(p.l.ECR.Inject(fakeecr.Ops(fakeecr.Download), fakeecr.DenyBlobStore))
+		p.t.Cleanup(p.l.ECR.Inject(fakeecr.Host(fakeecr.BlobHostIn(fakeecr.Region)), fakeecr.DenyBlobStore))
 	}, finding.BlobDenied, "blob", "s3:GetObject"},
 	{"private registry with no login", func(p *patient) {
 		p.ask("private.test/web:1", testimage.Sleeper("private"))

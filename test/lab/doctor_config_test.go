@@ -28,7 +28,6 @@ var containerdSetups = map[string]map[string]string{
 	"both tables":               {"config.toml": "version = 2\nV2 = 'a:1'\nV3 = 'b:1'"},
 	"inline table":              {"config.toml": "version = 2\n[plugins]\n'io.containerd.grpc.v1.cri' = { sandbox_image = 'a:1' }"},
 	"not TOML":                  {"config.toml": "version = 2\n[plugins"},
-	"import is absent":          {"config.toml": "version = 2\nimports = ['none.toml']"},
 	"import overrides":          {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "version = 2\nV2 = 'b:1'"},
 	"import states no version":  {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "V2 = 'b:1'"},
 	"import of a newer version": {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "version = 3\noom_score = 1"},
@@ -69,6 +68,14 @@ func TestDoctorReadsTheSandboxImageAsContainerdDoes(t *testing.T) {
 					}
 				})
 			}
+			// The dump of 2.x passes over this fault, so the daemon itself is asked.
+			t.Run(runtime+" import is absent", func(t *testing.T) {
+				main := writeContainerdSetup(t, l, map[string]string{"config.toml": "version = 2\nimports = ['none.toml']"})
+				l.Exec(t, l.Command(found.Binary, "--config", main)).MustExit(t, 1)
+				if _, err := node.ReadContainerd(root, main, found.Version); err == nil {
+					t.Error("containerd does not start on files that are read without an error")
+				}
+			})
 		}
 	})
 }
