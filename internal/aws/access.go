@@ -15,6 +15,7 @@ import (
 	ecrtypes "github.com/aws/aws-sdk-go-v2/service/ecr/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"github.com/aws/smithy-go"
 
 	"github.com/surepull/surepull/internal/imageref"
 )
@@ -85,6 +86,10 @@ func (r *AccessReview) Pull(ctx context.Context, role Role, registry imageref.EC
 	})
 	if err == nil {
 		e.simulation, err = r.client.simulate(ctx, role, registry.Region, registry.RepositoryARN(path), pullActions...)
+	}
+	if _, answered := errors.AsType[smithy.APIError](err); err != nil && !answered {
+		// With no credentials or no way to AWS, each repository would only wait in its turn.
+		return Access{Undecided, loginAction, err.Error()}
 	}
 	e.simulation, e.simulationErr = slices.Concat(login, e.simulation), err
 	if registry.OwnedByAWS() && imageref.IsEKSRepository(path) {

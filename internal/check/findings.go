@@ -131,7 +131,7 @@ func cite(f *finding.Finding, p Problem, use *workload.Use) {
 		return
 	}
 	if use.Image != "" && len(f.Images) < listLimit {
-		f.Images = appendNew(f.Images, use.Image)
+		f.Images = appendNew(f.Images, spelling(use.Image))
 	}
 	if len(f.Evidence) == listLimit {
 		f.Truncated = true

@@ -13,6 +13,7 @@ import (
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/registry"
 	"github.com/surepull/surepull/internal/remedy"
+	"github.com/surepull/surepull/internal/scrub"
 	"github.com/surepull/surepull/internal/workload"
 )
 
@@ -59,7 +60,7 @@ func union(a, b []string) []string {
 }
 
 func (j *job) judge() Image {
-	image := Image{Image: j.image, Status: Skipped, UsedBy: usagesOf(j.usesWhere(everywhere))}
+	image := Image{Image: spelling(j.image), Status: Skipped, UsedBy: usagesOf(j.usesWhere(everywhere))}
 	switch {
 	case j.ignored:
 		image.Skipped = "ignored"
@@ -67,7 +68,7 @@ func (j *job) judge() Image {
 	case j.unresolved:
 		image.Problems = []Problem{j.problem(finding.ImageUnresolved, Unresolved, "")}
 	case j.invalid != nil:
-		image.Problems = []Problem{j.problem(finding.InvalidReference, Failed, errors.Unwrap(j.invalid).Error())}
+		image.Problems = []Problem{j.problem(finding.InvalidReference, Failed, whyInvalid(j.image, j.invalid))}
 	case j.never:
 		image.Problems = []Problem{j.problem(finding.NeverPull, Unknown, "").from(preloaded)}
 	default:
@@ -84,6 +85,14 @@ func (j *job) judge() Image {
 		image.Skipped = "pending"
 	}
 	return image
+}
+
+// whyInvalid leaves out the parser's reason where that would quote a secret.
+func whyInvalid(image string, err error) string {
+	if spelling(image) != image {
+		return "invalid reference format"
+	}
+	return errors.Unwrap(err).Error()
 }
 
 func (j *job) describeProbe(image *Image) {
@@ -109,7 +118,7 @@ var severities = map[Status]finding.Severity{
 func (j *job) problem(cause finding.Cause, status Status, detail string) Problem {
 	return Problem{
 		Cause: cause, Severity: severities[status], Detail: detail, Uses: j.usesWhere(everywhere),
-		status: status, subject: j.image, registry: j.ref.Host(), situation: remedy.Situation{Image: j.image},
+		status: status, subject: spelling(j.image), registry: j.ref.Host(), situation: remedy.Situation{Image: j.image},
 	}
 }
 
@@ -187,7 +196,7 @@ func (j *job) blame(f *registry.Failure) Problem {
 		p.Detail = "the registry wants a login, and " + j.broken[0].err.Error()
 		return p.about(j.broken[0].name)
 	case f.Refused() && j.login.lookupErr != nil:
-		p.Detail += ". No credentials were found: " + j.login.lookupErr.Error()
+		p.Detail += ". No credentials were found: " + scrub.Text(j.login.lookupErr.Error())
 	case f.Refused() && j.login.whose == callers:
 		p.Detail = "as " + j.login.Name + ": " + p.Detail
 	}
@@ -268,7 +277,7 @@ func inputProblems(inv *workload.Inventory) []Problem {
 		if input, ok := errors.AsType[*workload.InputError](err); ok {
 			place.Source, place.Line, err = input.Source, input.Line, input.Err
 		}
-		problems[i] = Problem{Cause: finding.InputUnreadable, Severity: finding.Error, Detail: err.Error(), Uses: []*workload.Use{place}}
+		problems[i] = Problem{Cause: finding.InputUnreadable, Severity: finding.Error, Detail: scrub.Text(err.Error()), Uses: []*workload.Use{place}}
 	}
 	return problems
 }

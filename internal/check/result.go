@@ -2,11 +2,13 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/remedy"
+	"github.com/surepull/surepull/internal/scrub"
 	"github.com/surepull/surepull/internal/workload"
 )
 
@@ -115,6 +117,14 @@ func usagesOf(uses []*workload.Use) []Usage {
 	return usages
 }
 
+// spelling returns an image as it was written, less the password in one that was mistaken for a URL.
+func spelling(image string) string {
+	if strings.Contains(image, "://") {
+		return scrub.Text(image)
+	}
+	return image
+}
+
 // Count returns how many images have the status.
 func (r Report) Count(status Status) int {
 	n := 0
@@ -141,7 +151,7 @@ func List(inv *workload.Inventory, ignore Globs) Report {
 		at, seen := index[use.Image]
 		if !seen {
 			at, index[use.Image] = len(images), len(images)
-			image := Image{Image: use.Image, Status: Skipped, Skipped: "listed"}
+			image := Image{Image: spelling(use.Image), Status: Skipped, Skipped: "listed"}
 			if ignore.Match(use.Image) {
 				image.Skipped = "ignored"
 			} else if use.Unresolved {

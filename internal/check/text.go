@@ -74,7 +74,7 @@ func (w writer) group(g *group) {
 	w.Headline(f)
 	shown := g.problems[:w.shown(len(g.problems), shownProblems)]
 	// A fault of the whole registry reads the same for each image, so it is said once.
-	once := shown[0].angle == fromHere
+	once := shown[0].angle == fromHere && !w.all
 	for _, problem := range shown {
 		w.Line("  ", w.Paint(report.Plain, problem.subject))
 		if advice := problem.advice(); advice != "" && !once {

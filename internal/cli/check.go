@@ -106,10 +106,7 @@ func (f *checkFlags) run(ctx context.Context, streams Streams, args []string) er
 	if err := f.write(streams, result); err != nil {
 		return err
 	}
-	return outcome{
-		badInput: len(got.Problems) > 0, failed: result.Fails(f.failOn),
-		unchecked: len(got.Gaps) > 0 || result.Incomplete() && !f.list,
-	}.exit()
+	return outcome{badInput: len(got.Problems) > 0, failed: result.Fails(f.failOn), unchecked: result.Incomplete()}.exit()
 }
 
 func (f *checkFlags) check(ctx context.Context, streams Streams, checker check.Checker, options registry.Options, got *inputs) (check.Report, error) {

@@ -50,7 +50,6 @@ func TestCheckScripts(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		env.Setenv("SSL_CERT_FILE", "")
 		return os.WriteFile(env.WorkDir+"/ca.pem", pem, 0o600)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"sync"
@@ -52,6 +53,8 @@ type token struct {
 	mu      sync.Mutex // held while fetching, so that a repository costs one request
 	header  string
 	expires time.Time
+	// refusal is kept because a wrong password, tried for every image, could lock its account.
+	refusal *Failure
 }
 
 // learn keeps the challenge of a 401, so that later requests are spared theirs. It reports whether there was one.
@@ -89,9 +92,15 @@ func (s *session) authorization(ctx context.Context, l *login, challenge *auth.C
 	t := l.tokens.get(s.ref.Path(), func() *token { return &token{} })
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.refusal != nil {
+		return "", new(*t.refusal)
+	}
 	if t.header == refused || time.Now().After(t.expires) {
 		grant, failure := s.requestToken(ctx, l.credential, challenge)
 		if failure != nil {
+			if failure.Refused() {
+				t.refusal = new(*failure)
+			}
 			return "", failure
 		}
 		t.header, t.expires = "Bearer "+cmp.Or(grant.AccessToken, grant.Token), time.Now().Add(grant.usableFor())
@@ -155,9 +164,7 @@ func tokenCall(realm *url.URL, form url.Values, credential Credential) call {
 		return c
 	}
 	query := realm.Query()
-	for key, values := range form {
-		query[key] = values
-	}
+	maps.Copy(query, form)
 	realm.RawQuery = query.Encode()
 	if !credential.IsZero() {
 		c.header.Set("Authorization", credential.basic())

@@ -165,6 +165,7 @@ func receive(transport http.RoundTripper, req *http.Request, call call) (*answer
 		return nil, err
 	}
 	defer resp.Body.Close()
+	call.url = resp.Request.URL // a loopback host may have been asked in plain HTTP
 	got := &answer{call: call, status: resp.StatusCode, header: resp.Header, length: resp.ContentLength}
 	limit := call.limit
 	if !got.ok() {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/surepull/surepull/internal/classify"
@@ -138,12 +139,8 @@ func (s *session) refusal(step Step, got *answer) *Failure {
 		Granted: s.credential.RegistryToken == "" && strings.HasPrefix(got.call.header.Get("Authorization"), "Bearer "),
 		Status:  got.status, Code: code, Message: message,
 	}.Verdict()
-	text := fmt.Sprintf("%s: %d %s", describe(got.call.method, got.call.url), got.status, http.StatusText(got.status))
-	for _, part := range []string{code, message} {
-		if part != "" {
-			text += ": " + part
-		}
-	}
+	parts := []string{describe(got.call.method, got.call.url), fmt.Sprint(got.status, " ", http.StatusText(got.status)), code, message}
+	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 	f := &Failure{
 		Step: step, Cause: verdict.Cause, Alternatives: verdict.Alternatives, Host: got.call.url.Host, Status: got.status,
 		Principal: verdict.Principal, Action: verdict.Action, Err: errors.New(s.credential.redact(text)),

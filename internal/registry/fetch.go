@@ -78,33 +78,22 @@ func (p *pull) resolve(ctx context.Context) (m *manifest, failure *Failure) {
 func (p *pull) child(ctx context.Context, entry ocispec.Descriptor) (m *manifest, failure *Failure) {
 	failure = p.fromAnyHost(docker.HostCapabilityPull, func(s *session) (failure *Failure) {
 		m, _, failure = s.manifest(ctx, StepPlatform, entry.Digest.String(), entry.Digest)
+		if failure == nil && m.size != entry.Size && !m.isSchema1() {
+			return flaw(StepPlatform, finding.ContentCorrupt, "manifest %s has %d bytes, and the index says %d", entry.Digest, m.size, entry.Size)
+		}
 		return failure
 	})
 	return m, failure
 }
 
 // manifest fetches the manifest called object, whose digest is want unless object is a tag.
-// Where the cache may have the bytes it asks by HEAD, which registries do not count as a pull.
 func (s *session) manifest(ctx context.Context, step Step, object string, want digest.Digest) (*manifest, *answer, *Failure) {
-	cache, name := s.client.options.Cache, s.ref.Canonical()
-	c := call{method: http.MethodHead, url: s.url("manifests", object), header: http.Header{"Accept": {acceptManifests}}}
-	body, cached := cache.Get(want)
-	if cached || want == "" && cache.Seen(name) {
-		got, failure := s.get(ctx, step, c)
-		if failure != nil && (failure.Status == 0 || failure.Cause == finding.RateLimited) {
-			return nil, nil, failure
-		}
-		// A refused HEAD has no body to give the reason, so it too is repeated as GET.
-		if failure == nil && !cached {
-			body, cached = cache.Get(digest.Digest(got.header.Get(digestHeader)))
-		}
-		if failure == nil && cached {
-			m, failure := readManifest(step, body, got.header, want)
-			return m, got, failure
-		}
+	c := call{method: http.MethodGet, url: s.url("manifests", object), header: http.Header{"Accept": {acceptManifests}}, limit: MaxManifestSize}
+	got, failure := s.confirmCached(ctx, step, c, want)
+	fresh := got == nil && failure == nil
+	if fresh {
+		got, failure = s.get(ctx, step, c)
 	}
-	c.method, c.limit = http.MethodGet, MaxManifestSize
-	got, failure := s.get(ctx, step, c)
 	if failure != nil {
 		return nil, nil, failure
 	}
@@ -112,13 +101,40 @@ func (s *session) manifest(ctx context.Context, step Step, object string, want d
 		return nil, nil, flaw(step, finding.MediaTypeUnsupported, "the manifest is larger than the %d bytes that containerd accepts", MaxManifestSize)
 	}
 	m, failure := readManifest(step, got.body, got.header, want)
-	if failure == nil && !m.isSchema1() {
+	if cache := s.client.options.Cache; fresh && failure == nil && !m.isSchema1() {
 		cache.Put(m.digest, got.body)
 		if want == "" {
-			cache.See(name)
+			cache.See(s.ref.Canonical())
 		}
 	}
 	return m, got, failure
+}
+
+// confirmCached asks by HEAD, which registries do not count as a pull, where the cache may have the body.
+// It returns neither an answer nor a failure when a GET is needed after all.
+func (s *session) confirmCached(ctx context.Context, step Step, c call, want digest.Digest) (*answer, *Failure) {
+	cache := s.client.options.Cache
+	body, cached := cache.Get(want)
+	if !cached && (want != "" || !cache.Seen(s.ref.Canonical())) {
+		return nil, nil
+	}
+	c.method = http.MethodHead
+	got, failure := s.get(ctx, step, c)
+	if failure != nil {
+		if failure.Status != 0 && failure.Cause != finding.RateLimited {
+			return nil, nil // only a GET's refusal has a body to give the reason
+		}
+		return nil, failure
+	}
+	served := digest.Digest(got.header.Get(digestHeader))
+	if want == "" {
+		body, cached = cache.Get(served)
+	}
+	if !cached || want != "" && served != want {
+		return nil, nil
+	}
+	got.body = body
+	return got, nil
 }
 
 // readManifest parses a manifest, and holds it to the digest that was asked for or else announced.

@@ -23,6 +23,7 @@ var acceptManifests = strings.Join([]string{
 // A manifest is any document under /manifests/: an index, an image in either schema, or an artifact.
 type manifest struct {
 	digest digest.Digest
+	size   int64
 
 	SchemaVersion int                  `json:"schemaVersion"`
 	MediaType     string               `json:"mediaType"`
@@ -40,7 +41,7 @@ type manifest struct {
 
 func parseManifest(step Step, body []byte, contentType string) (*manifest, *Failure) {
 	contentType, _, _ = mime.ParseMediaType(contentType) // an unreadable type counts as none
-	m := &manifest{}
+	m := &manifest{size: int64(len(body))}
 	if err := json.Unmarshal(body, m); err != nil {
 		if images.IsManifestType(contentType) || images.IsIndexType(contentType) {
 			return nil, flaw(step, finding.ContentCorrupt, "the manifest cannot be read: %w", err)

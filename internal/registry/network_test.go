@@ -128,6 +128,11 @@ func TestBearerTokens(t *testing.T) {
 		t.Errorf("%d token requests for one repository", n)
 	}
 	expect(t, as("wrong-password"), finding.CredentialsRejected, registry.StepToken)
+	before := ecr.Count(fakeecr.Ops(fakeecr.GetToken))
+	expect(t, as("wrong-password"), finding.CredentialsRejected, registry.StepToken)
+	if ecr.Count(fakeecr.Ops(fakeecr.GetToken)) != before {
+		t.Error("a refused password was tried again")
+	}
 	expect(t, as(""), finding.CredentialsMissing, registry.StepToken)
 	ecr.ExpireTokens()
 	expect(t, as("right-password"), "", "")
@@ -292,7 +297,7 @@ func TestMirrors(t *testing.T) {
 	r.Credential = registry.Credential{Username: "ann", Password: "right-password"}
 	mirror.Tag("app:1", mirror.Image("app", amd64).Manifest)
 	mirror.Delete(image.Layer)
-	mirror.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+	mirror.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Query().Get("ns") != server.Host || r.Header.Get("Authorization") != "" || r.Header.Get("X-Site") != "a" {
 			t.Errorf("the mirror got %s with %v", r.URL, r.Header)
 		}

@@ -159,6 +159,12 @@ func TestCacheSuppliesBytesNeverExistence(t *testing.T) {
 					t.Fatalf("requests %v, want two %ss an image", got, method)
 				}
 			}
+			reg.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+				w.Header().Set("Content-Type", "text/html")
+				return strings.Contains(r.URL.Path, "sha256:") // as a captive portal, which has everything
+			})
+			expect(t, client.Probe(t.Context(), multi), finding.MediaTypeUnsupported, registry.StepPlatform)
+			reg.Intercept(nil)
 			reg.Delete(child.Manifest)
 			expect(t, client.Probe(t.Context(), multi), finding.ContentMissing, registry.StepPlatform)
 			reg.Push("app:multi", arm64)

@@ -93,7 +93,9 @@ func checkBrokenKinds(l *lab.Lab, role *fakeecr.Principal) []checkKind {
 		Add:        testimage.SleeperFor("mislabelled", testimage.Foreign),
 		Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: strings.TrimPrefix(testimage.Native, "linux/")}},
 	})
+	missized := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: testimage.Sleeper("missized"), Descriptor: v1.Descriptor{Size: 100}})
 	return []checkKind{
+		{"wrong-size", finding.ContentCorrupt, checkPushed(l, missized)},
 		{"no-repository", finding.RepositoryMissing, func(ref string) string { return ref }},
 		{"invalid", finding.InvalidReference, strings.ToUpper},
 		{"no-platform", finding.PlatformMissing, checkPushed(l, testimage.Index("no-platform", testimage.Foreign))},
@@ -127,6 +129,7 @@ func checkCause(image check.Image) finding.Cause {
 }
 
 func TestCheckAgreesWithTheNode(t *testing.T) {
+	t.Parallel()
 	for _, runtime := range []string{lab.Containerd17, lab.Containerd2} {
 		t.Run(runtime, func(t *testing.T) {
 			t.Parallel()
@@ -185,7 +188,8 @@ func TestCheckCluster(t *testing.T) {
 		login("good", "private.test", "ann", "secret")
 		login("stale", fakeecr.Registry, "AWS", node.Role.ExpiredPassword(fakeecr.Region))
 		cluster.Kubectl(t, "create", "secret", "generic", "opaque", "--from-literal", "password=secret")
-		manifests := "{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: good}]}\n"
+		var manifests strings.Builder
+		manifests.WriteString("---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: good}]}\n")
 		for _, d := range [][3]string{
 			{"schema1", old, ""},
 			{"kept-off", narrow, ""},
@@ -195,12 +199,12 @@ func TestCheckCluster(t *testing.T) {
 			{"opaque", private, "imagePullSecrets: [{name: opaque}],"},
 			{"stale", inECR, "imagePullSecrets: [{name: stale}],"},
 		} {
-			manifests += fmt.Sprintf(`---
+			fmt.Fprintf(&manifests, `---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}},
  template: {metadata: {labels: {app: %[1]s}}, spec: {%[3]s containers: [{name: main, image: %[2]q}]}}}}
 `, d[0], d[1], d[2])
 		}
-		cluster.Apply(t, "---\n"+manifests)
+		cluster.Apply(t, manifests.String())
 
 		var report check.Report
 		result := l.Surepull(t, "check", "--cluster", "-A", "-o", "json").MustExit(t, 1)
@@ -225,6 +229,5 @@ func TestCheckCluster(t *testing.T) {
 		if !slices.ContainsFunc(report.Images, byAccount) || !strings.Contains(result.Stdout, "running is gone") {
 			t.Errorf("no image pulled with the service account's secret, or none gone while running: %s", result)
 		}
-		t.Log(l.Surepull(t, "check", "--cluster", "-A").Stdout)
 	})
 }
