@@ -18,6 +18,7 @@ type explainFlags struct {
 	output                format
 	failOn                finding.Severity
 	redact, exitCode, all bool
+	live                  explainClusterFlags
 }
 
 func newExplainCommand(streams Streams) *cobra.Command {
@@ -32,22 +33,27 @@ Give it whatever you have: kubelet or runtime logs in any format, kubectl's
 output, an EKS log-collector bundle, or a pasted chat. With no argument it reads
 standard input or, if that is a terminal, the last day of this machine's journal.
 
-It exits 0 once it has done its job, and 2 if some input could not be read.`,
+With --cluster it reads the pods, events and nodes, asks the registry where the
+error alone leaves a doubt, and says what sets the failing nodes apart.
+
+It exits 0 once it has done its job, 2 if some input could not be read, and 3 if
+the cluster would not show its events or nodes.`,
 		Example: `  kubectl describe pod web-0 | surepull explain
   kubectl get events -A -o json | surepull explain
+  surepull explain --cluster -A
   sudo surepull explain
   surepull explain kubelet.log containerd.log.gz
   surepull explain --redact -o markdown eks_bundle.tar.gz`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := readAndExplain(cmd.Context(), streams, args)
+			result, closing, err := flags.explain(cmd.Context(), streams, args)
 			if err != nil {
 				return err
 			}
-			if err := flags.render(streams, result, readSummary(result)); err != nil {
+			if err := flags.render(streams, result.Result, closing); err != nil {
 				return err
 			}
 			judged := flags.exitCode || cmd.Flags().Changed("fail-on")
-			return outcome{badInput: len(result.Errors) > 0, failed: judged && result.Fails(flags.failOn)}.exit()
+			return outcome{badInput: len(result.Errors) > 0, failed: judged && result.Fails(flags.failOn), unchecked: result.Incomplete}.exit()
 		},
 	}
 	outputFlag(cmd, &flags.output, formatMarkdown)
@@ -55,7 +61,23 @@ It exits 0 once it has done its job, and 2 if some input could not be read.`,
 	cmd.Flags().BoolVar(&flags.redact, "redact", false, "replace account ids, private hosts and addresses, for a public report")
 	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit 1 if a failure has not recovered")
 	cmd.Flags().BoolVar(&flags.all, "all", false, fmt.Sprintf("show every finding in full, not only the first %d", findingsInFull))
+	flags.live.register(cmd)
 	return cmd
+}
+
+// explain reads the cluster or the files, and returns the result with a line that says what was read.
+func (f *explainFlags) explain(ctx context.Context, streams Streams, args []string) (explain.ClusterResult, string, error) {
+	if f.live.cluster {
+		return f.live.explain(ctx, args)
+	}
+	if f.live.kube.namespace != "" {
+		return explain.ClusterResult{}, "", errors.New("--namespace chooses what --cluster reads: add --cluster")
+	}
+	if err := f.live.kube.requireCluster(false); err != nil {
+		return explain.ClusterResult{}, "", err
+	}
+	result, err := readAndExplain(ctx, streams, args)
+	return explain.ClusterResult{Result: result}, readSummary(result), err
 }
 
 func readAndExplain(ctx context.Context, streams Streams, paths []string) (explain.Result, error) {
