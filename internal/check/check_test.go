@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/containerd/platforms"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/surepull/surepull/internal/caller"
@@ -281,6 +282,22 @@ func TestHangingRegistryIsUnknownAndHoldsUpNoOther(t *testing.T) {
 	if f := r.Findings[0]; !f.Truncated || f.Count != 300 || len(r.Annotations()) != 300 {
 		t.Errorf("truncated %t, count %d", f.Truncated, f.Count)
 	}
+}
+
+func TestThrottlingIsWaitedOut(t *testing.T) {
+	reg, inv := registrytest.New(t), inventory()
+	for i := range 100 {
+		inv.Uses = append(inv.Uses, use(reg.Push(fmt.Sprintf("app:%d", i), amd64)))
+	}
+	var throttled atomic.Int32
+	quota := rate.NewLimiter(200, 40)
+	reg.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		return !quota.Allow() && throttled.Add(1) > 0 && registrytest.Refuse(w, http.StatusTooManyRequests, "TOOMANYREQUESTS", "Rate exceeded")
+	})
+	quota.AllowN(time.Now(), 40)
+	r := run(t, check.Checker{}, inv)
+	t.Logf("throttled %d times", throttled.Load())
+	expect(t, r, strings.TrimSpace(strings.Repeat("ok ", 100)))
 }
 
 func TestGlobs(t *testing.T) {

@@ -86,7 +86,7 @@ func checkBrokenKinds(l *lab.Lab, role *fakeecr.Principal) []checkKind {
 	}
 	elsewhere := func(host string, fault func(host string)) func(string) string {
 		return func(string) string {
-			return checkPushed(l, testimage.Sleeper(host), func(string) { fault(host) })(host + "/app:1")
+			return checkPushed(l, testimage.Index(host, testimage.Native), func(string) { fault(host) })(host + "/app:1")
 		}
 	}
 	mislabelled := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{
@@ -117,7 +117,7 @@ func checkBrokenKinds(l *lab.Lab, role *fakeecr.Principal) []checkKind {
 		{"expired", finding.ClockOrCertExpired, elsewhere("expired.test", func(host string) { l.ECR.SetCertificate(host, fakeecr.Expired) })},
 		{"no-host", finding.DNSFailure, elsewhere("gone.test", func(host string) { l.Resolve(host, lab.NoSuchHost) })},
 		{"refusing", finding.NetworkUnreachable, elsewhere("refusing.test", func(host string) { l.Resolve(host, lab.Refusing) })},
-		{"plain", finding.PlainHTTP, func(string) string { return "plain.test:5000/app:1" }},
+		{"plain", finding.PlainHTTP, elsewhere("plain.test:5000", func(string) {})},
 	}
 }
 
@@ -154,6 +154,7 @@ func TestCheckAgreesWithTheNode(t *testing.T) {
 						t.Errorf("%s: check says %s, and the node says %v", kind.name, image.Status, nodeErr)
 					}
 				}
+				l.Surepull(t, "check", "--platform", testimage.Native, "--plain-http", "plain.test:5000", "plain.test:5000/app:1").MustSucceed(t)
 			})
 		})
 	}
