@@ -106,8 +106,7 @@ func (v *Verdict) reconsiderForSandbox(traits trait) {
 	case traits.has(builtIn) && v.Cause != finding.InvalidReference && v.Cause != finding.RuntimeDown:
 		v.Cause, v.Alternatives = finding.SandboxImageMissing, nil
 	case traits.has(withLogin):
-	case v.Cause == finding.CredentialsMissing,
-		v.Cause == finding.CredentialsRejected && v.Fits(finding.CredentialsMissing):
+	case v.Fits(finding.CredentialsMissing):
 		v.Cause, v.Alternatives = finding.SandboxAnonymousPull, nil
 	}
 }

@@ -17,6 +17,8 @@ const (
 	ImageArrived
 	SandboxStarted
 	PodStarted
+	// ContainerStarted is the kubelet seeing one of a pod's containers, or its sandbox, run.
+	ContainerStarted
 	// Collected is the kubelet's garbage collector choosing an image, by id.
 	Collected
 	// RemovalAsked is any CRI client asking containerd to remove an image.
@@ -43,6 +45,7 @@ func init() {
 		"Downloaded newer image for", "Image is up to date for")
 	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
 	events.add(PodStarted, "Observed pod startup duration")
+	events.add(ContainerStarted, "ContainerStarted")
 	events.add(Collected, "Removing image to free bytes", "Removing image * to free")
 	events.add(RemovalAsked, "RemoveImage * returns successfully")
 	events.add(NameDeleted, "ImageDelete event")

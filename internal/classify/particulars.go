@@ -22,8 +22,9 @@ func init() {
 		"for image", "image tag", "image name", "image ref", "find image", "Running image", "No such image", "for image status",
 		"PullImage", "ImageStatus", "ImageStatus for", "resolve reference", "resolve ref", "resolve image", "source metadata for",
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
-		"newer image for", "up to date for", "docker pull", "podman pull", "crictl pull")
-	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for")
+		"newer image for", "up to date for")
+	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for", "$ docker pull")
+	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull")
 }
 
 // image returns the image that the message names. The kubelet's own field and

@@ -18,7 +18,8 @@ var kubeletRules = []rule{
 		"Failed to provide credentials for image", "error execing credential provider plugin",
 		"Error running credential provider plugin", "error decoding credential provider plugin response",
 		"failed to validate credential provider config", "credential provider plugin did not return a valid",
-		"while requesting ECR authorization token", "error getting credentials from ECR",
+		"plugin binary executable * did not exist", "plugin binary executable did not exist", "plugin binary directory * did not exist",
+		"credential plugin response did not match", "while requesting ECR authorization token", "error getting credentials from ECR",
 		// Docker's helper, installed as if it were a provider, takes the request for an address.
 		"Error parsing the serverURL error parse URL", "serverURL kind CredentialProviderRequest",
 	}},
@@ -95,10 +96,10 @@ var formatRules = []rule{
 	{cause: f.Schema1Manifest, or: or(f.ContentMissing), phrases: []string{"content descriptor * SCHEMA1"}},
 	{cause: f.Schema1Manifest, phrases: []string{"SCHEMA1", "failed to convert schema1 image", "unsupported schema version 1"}},
 	{cause: f.PlatformMissing, proof: anywhere, phrases: []string{
-		"no match for platform in manifest", "no matching manifest for",
+		"no match for platform in manifest", "no matching manifest for", "image operating system * cannot be used on this platform",
+		"no image found in manifest list for", "no image found in image index for",
 	}},
 	{cause: f.PlatformMissing, proof: inDaemon, phrases: []string{
-		"no image found in manifest list for", "no image found in image index for", "cannot be used on this platform",
 		"does not match the specified platform", "does not provide the specified platform", "no supported platform found in manifest list",
 		"image is incompatible with a",
 	}},
@@ -183,7 +184,10 @@ var registryRules = []rule{
 	{cause: f.PullSecretMalformed, phrases: []string{
 		"illegal base64 data", "unable to parse auth field", "invalid auth configuration file", "invalid decoded auth",
 		"error unmarshalling content: invalid character", "failed to parse auth", "must be formatted as base64",
-		"cannot unmarshal * into Go struct field DockerConfigJSON.auths", "cannot unmarshal * into Go value of type credentialprovider.DockerConfigJSON",
+		// The kubelet reports a secret that is not JSON in the decoder's words, with no wrapper between.
+		"Failed to pull image *: invalid character", "Failed to pull image *: unexpected end of JSON input",
+		"Failed to pull image *: json: cannot unmarshal", "ErrImagePull: invalid character",
+		"ErrImagePull: unexpected end of JSON input", "ErrImagePull: json: cannot unmarshal",
 	}},
 	{cause: f.CredentialsMissing, or: or(f.ProviderFailed), when: ecr, proof: anywhere, phrases: []string{"no basic auth credentials"}},
 	{cause: f.CredentialsMissing, proof: anywhere, phrases: []string{"no basic auth credentials"}},
@@ -230,7 +234,7 @@ var registryRules = []rule{
 
 var (
 	unauthorized = append(status(401), "unauthorized", "authentication required", "Authentication is required", "Not Authorized")
-	forbidden    = append(status(403), "forbidden", "AccessDenied", "denied: denied", "denied: Access denied", "URL: denied", "daemon: denied")
+	forbidden    = append(status(403), "forbidden", "AccessDenied", "denied: denied", "denied: Access denied", "URL: denied", "daemon: denied", "in *: denied")
 	// Registries that hide whether a repository exists answer so.
 	vagueDenials = []string{
 		"insufficient_scope", "requested access to the resource is denied", "may require 'docker login'", "may require authorization",
@@ -242,6 +246,9 @@ var (
 var statusRules = []rule{
 	{cause: f.RegistryUnavailable, phrases: append(status(500, 501, 502, 503, 504, 507, 520, 521, 522, 523, 524, 525, 530),
 		"504 Gateway Time-out", "503 Service Temporarily Unavailable", "unavailable: service unavailable")},
+	{cause: f.RegistryUnavailable, proof: inDaemon, phrases: []string{
+		"unexpected HTTP status: 500", "unexpected HTTP status: 502", "unexpected HTTP status: 503", "unexpected HTTP status: 504",
+	}},
 	{cause: f.CredentialsMissing, or: or(f.RepositoryMissing), when: anonymousToken, phrases: slices.Concat(unauthorized, forbidden)},
 	{cause: f.CredentialsRejected, when: withLogin, phrases: slices.Concat(unauthorized, status(400))},
 	{cause: f.AccessDenied, or: or(f.CredentialsRejected), when: withLogin | google, phrases: forbidden},
@@ -252,15 +259,19 @@ var statusRules = []rule{
 	{cause: f.RegistryRefused, or: or(f.AccessDenied, f.ProxyFailure), proof: inDaemon, phrases: []string{"error parsing HTTP 403 response body"}},
 	{cause: f.AccessDenied, or: or(f.TokenExpired, f.RepositoryMissing), when: ecr, phrases: forbidden},
 	{cause: f.AccessDenied, or: or(f.CredentialsMissing), phrases: []string{"denied: access forbidden"}},
-	{cause: f.AccessDenied, or: or(f.RegistryRefused), phrases: forbidden},
 	{cause: f.RepositoryMissing, when: officialImage, phrases: vagueDenials},
 	{cause: f.RepositoryMissing, or: or(f.CredentialsMissing, f.AccessDenied), when: dockerHub, phrases: vagueDenials},
+	{cause: f.AccessDenied, or: or(f.CredentialsMissing, f.RepositoryMissing), phrases: []string{"requested access to the resource is denied"}},
+	{cause: f.AccessDenied, or: or(f.RegistryRefused), phrases: forbidden},
 	{cause: f.CredentialsMissing, or: or(f.RepositoryMissing, f.AccessDenied), phrases: vagueDenials},
 	{cause: f.AccessDenied, or: or(f.CredentialsMissing, f.CredentialsRejected), proof: inDaemon, phrases: []string{"unauthorized to access repository"}},
 	// Late releases of containerd 1.7, and 2.x, have other words for an anonymous pull.
 	{cause: f.CredentialsRejected, or: or(f.CredentialsMissing), phrases: []string{"request to URL: 401"}},
 	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected, f.ProviderFailed), when: ecr, phrases: unauthorized},
-	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected), proof: inDaemon, phrases: unauthorized},
+	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected), phrases: unauthorized},
+	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected), proof: inDaemon, phrases: []string{
+		"daemon: unauthorized", "authentication required",
+	}},
 	{cause: f.ContentMissing, when: downloading, unless: resolving, phrases: append(status(404), "not found")},
 	// ECR answers 400 to a token from another region.
 	{cause: f.RegistryRefused, or: or(f.CredentialsRejected), when: ecr, phrases: status(400)},
@@ -270,7 +281,8 @@ var statusRules = []rule{
 // Nothing more exact was said.
 var fallbackRules = []rule{
 	{cause: f.PullTimeout, proof: anywhere, phrases: []string{"cancel pulling image"}},
-	{cause: f.PullTimeout, unless: inspecting, phrases: []string{
+	{cause: f.RuntimeDown, or: or(f.PullTimeout), when: inspecting, phrases: []string{"context deadline exceeded", "operation timeout"}},
+	{cause: f.PullTimeout, phrases: []string{
 		"context canceled", "context deadline exceeded", "request canceled", "code = Canceled", "code = DeadlineExceeded",
 		"because of no progress", "operation timeout", "pull has been cancelled", "RST_STREAM with error code: CANCEL",
 	}},

@@ -107,31 +107,36 @@ func brokenMidWord(before, after string) bool {
 	before = before[max(0, len(before)-longestName):]
 	left := before[strings.LastIndexAny(before, " \t")+1:]
 	right, _, _ := strings.Cut(after, " ")
-	if left == "" || right == "" || right[0] == '\t' {
+	switch {
+	case left == "" || right == "" || right[0] == '\t':
 		return false
+	case strings.HasSuffix(left, `\`) || strings.IndexByte(":.,@", right[0]) >= 0:
+		return true
+	case strings.HasPrefix(strings.TrimLeft(left, `\`), `"`) && strings.Count(left, `"`) == 1:
+		// A quoted name has begun, unless this is the first word of a quoted sentence.
+		if strings.Contains(right, `"`) || right == after {
+			return true
+		}
 	}
-	head := left[strings.LastIndexFunc(left, isSeparator)+1:]
-	tail := right
+	head, tail := left[strings.LastIndexFunc(left, isSeparator)+1:], right
 	if end := strings.IndexFunc(right, isSeparator); end >= 0 {
 		tail = right[:end]
 	}
-	tail = strings.TrimRight(tail, ":.")
-	opensQuote := strings.HasPrefix(strings.TrimLeft(left, `\`), `"`) && strings.Count(left, `"`) == 1
+	return head != "" && tail != "" && areOneWord(head, tail)
+}
+
+func areOneWord(head, tail string) bool {
+	isWord := func(s string) bool { return termOf(strings.TrimRight(s, ":.")) > schema1 }
 	switch {
-	case strings.IndexByte(`:.,/@\`, right[0]) >= 0 && !strings.HasPrefix(right, `\"`) && !strings.HasPrefix(right, `\\`),
-		strings.HasSuffix(left, `\`):
-		return true
-	case opensQuote && (strings.Contains(right, `"`) || right == after):
-		return true
-	case head == "" || tail == "":
+	case strings.HasPrefix(tail, `\n`), strings.HasSuffix(head, "http:"), strings.HasSuffix(head, "https:"):
+		return tail[0] == '/' || tail[0] == '\\'
+	case isWord(head + tail):
+		return !isWord(head) || !isWord(tail)
+	case isWord(head) || strings.HasSuffix(head, ":") || strings.HasSuffix(head, "..."):
 		return false
-	case termOf(head+tail) > schema1:
-		return true
 	default:
 		// The rest of a name, unless a word of the language follows.
-		ended := strings.HasSuffix(head, ":") && !strings.HasPrefix(right, "//") || strings.HasSuffix(head, "...")
-		return strings.ContainsAny(head, "/.:") && !ended && termOf(head) <= schema1 &&
-			(termOf(tail) == unknown || strings.IndexByte("-/_@", head[len(head)-1]) >= 0)
+		return strings.ContainsAny(head, "/.:") && (!isWord(tail) || strings.IndexByte("-/_@", head[len(head)-1]) >= 0)
 	}
 }
 

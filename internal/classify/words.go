@@ -96,7 +96,7 @@ func isQuotedName(text string, w word) bool {
 	before, after := text[:w.start], text[w.end:]
 	return strings.HasSuffix(before, `"`) && strings.HasPrefix(after, `"`) &&
 		!strings.HasSuffix(before, `err="`) && !strings.HasSuffix(before, `error="`) &&
-		!strings.HasSuffix(before, `: "`) && !strings.HasSuffix(before, `reason":"`)
+		!strings.HasSuffix(before, `: "`) && !strings.HasSuffix(before, `":"`)
 }
 
 // firstAt returns the index of the first word that starts at or after offset.

@@ -97,6 +97,8 @@ func (a *Analysis) addEvent(event classify.Event, r logs.Record, text string) {
 		a.successes.sandboxStarted(r)
 	case classify.PodStarted:
 		a.successes.podStarted(r)
+	case classify.ContainerStarted:
+		a.successes.containerStarted(r)
 	case classify.Collected, classify.RemovalAsked, classify.NameDeleted:
 		a.removals.add(event, r, text)
 	}

@@ -42,7 +42,7 @@ func (t *trouble) blame(root *trouble, note string) {
 	t.notes = append(t.notes, note)
 }
 
-const providerNote = "The pull then went out with no credentials, and the registry refused it."
+const providerNote = "That is why the registry refused these pulls."
 
 // mayFollow reports whether a pull could be the one for which a provider failed.
 func mayFollow(pull, provider *trouble) bool {

@@ -3,6 +3,7 @@ package explain
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/logs"
@@ -77,6 +78,15 @@ func (s *successes) podStarted(r logs.Record) {
 	if pod := strings.Clone(r.Pod); pod != "" {
 		s.pods.note(pod, momentOf(r))
 		s.started.note(pod, momentOf(r))
+	}
+}
+
+// containerStarted counts as the pod's start a moment earlier. The kubelet does not say which container it
+// saw, and sees the sandbox just after the first failed pull; a retry comes no sooner than ten seconds later.
+func (s *successes) containerStarted(r logs.Record) {
+	const margin = 5 * time.Second
+	if r.Pod != "" && !r.Time.IsZero() {
+		s.started.note(strings.Clone(r.Pod), moment{time: r.Time.Add(-margin)})
 	}
 }
 

@@ -28,6 +28,7 @@ type jsonLine struct {
 	Image looseText `json:"image"`
 	ID    looseText `json:"imageID"`
 	Size  looseText `json:"size"`
+	Event looseText `json:"event"`
 	Pod   podRef    `json:"pod"`
 
 	Realtime    looseTime `json:"__REALTIME_TIMESTAMP"`
@@ -71,6 +72,9 @@ func (l *line) readJSON() bool {
 	}
 	l.text = strings.TrimRight(string(plain([]byte(message))), "\n") +
 		j.Err.as("err") + j.Error.as("error") + j.Image.as("image") + j.ID.as("imageID")
+	if j.Event != "" {
+		l.text += " event=" + string(j.Event)
+	}
 	if j.Size != "" {
 		l.text += " size=" + string(j.Size)
 	}

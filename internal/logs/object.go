@@ -124,7 +124,7 @@ func lineOf(text string, written []byte) int {
 	if end := strings.IndexAny(opening, "\"'\\\n"); end >= 0 {
 		opening = opening[:end]
 	}
-	const enough = 20
+	const enough = 14
 	at := bytes.LastIndex(written, []byte(opening[:min(len(opening), enough)]))
 	if opening == "" || at < 0 {
 		return 0
