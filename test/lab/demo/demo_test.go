@@ -87,7 +87,9 @@ func (p *play) loseSandboxImage() {
 	free()
 	p.aside("The disk has room again, but no new pod starts.")
 	p.deploy("shop-2")
-	p.node.WaitFailure(p.t, "shop-2")
+	lab.Eventually(p.t, "the kubelet to fail, and fail again", func() bool {
+		return strings.Count(p.node.Kubelet.Log(), "RunPodSandbox from runtime service failed") > 1
+	})
 	p.run("kubectl get pods")
 }
 

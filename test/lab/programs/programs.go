@@ -79,8 +79,8 @@ func CacheDir() string {
 
 func (p Package) String() string { return p.Name + "-" + p.Version }
 
-// dir is named after everything that goes into the package, so that a changed
-// pin is never served from an old entry.
+// dir is named after the package's pins, so that a changed one is never served
+// from an old entry.
 func (p Package) dir() string {
 	if !p.fromModule {
 		return filepath.Join(CacheDir(), p.String())
