@@ -75,6 +75,8 @@ type Problem struct {
 	// Line is 0 if the fault has no one place.
 	Line    int
 	Message string
+	// StrictOnly marks a fault that a Lenient kubelet passes over.
+	StrictOnly bool
 }
 
 func (p Problem) Error() string {
@@ -93,6 +95,13 @@ func (p Problems) Error() string {
 		messages[i] = problem.Error()
 	}
 	return strings.Join(messages, "; ")
+}
+
+func (p Problems) orNil() error {
+	if len(p) == 0 {
+		return nil
+	}
+	return p
 }
 
 // ParseConfig reads one file's content. Its error is a Problems, and comes with as much as could be understood.
@@ -132,14 +141,11 @@ func validated(config Config, problems Problems) (Config, error) {
 	seen := map[string]bool{}
 	for _, p := range config.Providers {
 		if seen[p.Name] && p.Name != "" {
-			problems = append(problems, Problem{p.File, p.Line, fmt.Sprintf("a second provider is named %q", p.Name)})
+			problems = append(problems, Problem{File: p.File, Line: p.Line, Message: fmt.Sprintf("a second provider is named %q", p.Name)})
 		}
 		seen[p.Name] = true
 	}
-	if len(problems) > 0 {
-		return config, problems
-	}
-	return config, nil
+	return config, problems.orNil()
 }
 
 func configFiles(root fs.FS, name string) (files []string, isDirectory bool, err error) {

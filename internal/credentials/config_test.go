@@ -57,7 +57,7 @@ func TestParseConfigNamesTheLine(t *testing.T) {
 		{"12h", "0", "c.yaml:6: \"0\" is no duration"},
 		{"  defaultCacheDuration: 12h\n", "", "c.yaml:4: defaultCacheDuration is required"},
 		{"kubelet.k8s.io/v1\n", "kubelet.k8s.io/v1beta1\n", "c.yaml:4: tokenAttributes needs"},
-		{"args: [get-credentials]", "name: again", "c.yaml:4: expected a mapping, with each key once"},
+		{"args: [get-credentials]", "name: again", `c.yaml:8: repeated field "name"`},
 		{`"1"`, "1", "c.yaml:10: expected a string"},
 		{`"1"`, "yes", "c.yaml:10: expected a string"},
 		{"false", `"false"`, "c.yaml:13: expected true or false"},

@@ -33,7 +33,7 @@ func decodeConfig(file string, data []byte) (Config, Problems) {
 		if m := yamlErrorLine.FindStringSubmatch(err.Error()); m != nil {
 			line, _ = strconv.Atoi(m[1]) // some errors have none
 		}
-		return Config{}, Problems{{file, line, "not YAML or JSON: " + yamlErrorLine.ReplaceAllString(err.Error(), "")}}
+		return Config{}, Problems{{File: file, Line: line, Message: "not YAML or JSON: " + yamlErrorLine.ReplaceAllString(err.Error(), "")}}
 	}
 	if len(document.Content) == 0 {
 		return Config{}, Problems{{File: file, Message: "the file is empty"}}
@@ -169,10 +169,10 @@ func (d *decoder) filledList(node *yaml.Node) []*yaml.Node {
 
 // mapping reads node's keys in file order. A null or empty value counts as absent.
 func (d *decoder) mapping(node *yaml.Node, read fields, required ...string) {
-	// Decoding into a map resolves merge keys, and refuses duplicate ones.
+	// Decoding into a map resolves merge keys.
 	var values map[string]yaml.Node
-	if node.Kind != yaml.MappingNode || node.Decode(&values) != nil {
-		d.fault(node, "expected a mapping, with each key once")
+	if node.Kind != yaml.MappingNode || d.lastOfEachKey(node).Decode(&values) != nil {
+		d.fault(node, "expected a mapping")
 		return
 	}
 	given := map[string]bool{}
@@ -181,7 +181,7 @@ func (d *decoder) mapping(node *yaml.Node, read fields, required ...string) {
 		value := dereference(&written)
 		switch {
 		case read[key] == nil:
-			d.fault(&written, "unknown field %q", key)
+			d.strictFault(&written, fmt.Sprintf("unknown field %q", key))
 		case value.Tag != "!!null" && (value.Kind != yaml.ScalarNode || value.Value != ""):
 			given[key] = true
 			read[key](value)
@@ -195,7 +195,28 @@ func (d *decoder) mapping(node *yaml.Node, read fields, required ...string) {
 }
 
 func (d *decoder) fault(node *yaml.Node, format string, args ...any) {
-	d.problems = append(d.problems, Problem{d.file, node.Line, fmt.Sprintf(format, args...)})
+	d.problems = append(d.problems, Problem{File: d.file, Line: node.Line, Message: fmt.Sprintf(format, args...)})
+}
+
+func (d *decoder) strictFault(node *yaml.Node, message string) {
+	d.problems = append(d.problems, Problem{File: d.file, Line: node.Line, Message: message, StrictOnly: true})
+}
+
+// lastOfEachKey returns a mapping without the pairs that a later one repeats.
+func (d *decoder) lastOfEachKey(mapping *yaml.Node) *yaml.Node {
+	kept, position := *mapping, map[string]int{}
+	kept.Content = nil
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key := pair[0]
+		if i, repeated := position[key.Value]; repeated {
+			d.strictFault(key, fmt.Sprintf("repeated field %q", key.Value))
+			copy(kept.Content[i:], pair)
+			continue
+		}
+		position[key.Value] = len(kept.Content)
+		kept.Content = append(kept.Content, pair...)
+	}
+	return &kept
 }
 
 func inFileOrder(values map[string]yaml.Node) []string {

@@ -30,6 +30,9 @@ type Kubelet struct {
 	WorkingDir string
 	// Env is the kubelet's environment, as NAME=value pairs.
 	Env []string `json:"-"`
+	// Lenient passes over unknown and repeated fields in the provider configuration and in
+	// providers' answers, as kubelet 1.29 does. 1.34 refuses them.
+	Lenient bool
 }
 
 // Lookup returns the node's credentials for image in the order in which the kubelet tries them:
@@ -59,7 +62,11 @@ func (k Kubelet) Config() (Config, error) {
 	if k.ProviderConfig == "" {
 		return Config{}, nil
 	}
-	return LoadConfig(rootedFS(k.root()), k.absolute(k.ProviderConfig))
+	config, err := LoadConfig(rootedFS(k.root()), k.absolute(k.ProviderConfig))
+	if problems, ok := errors.AsType[Problems](err); ok && k.Lenient {
+		err = slices.DeleteFunc(problems, func(p Problem) bool { return p.StrictOnly }).orNil()
+	}
+	return config, err
 }
 
 // Binary returns the path of provider's program on the node.

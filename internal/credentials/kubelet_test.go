@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,8 @@ func TestRunSpeaksAsTheKubelet(t *testing.T) {
 func TestRunRefusesWhatTheKubeletRefuses(t *testing.T) {
 	good := replying("registry.example", "user")
 	for script, want := range map[string]string{
-		"echo no role, password=hunter2 >&2; exit 3": "exit status 3: no role, password=[hidden]",
+		"echo no role, password=hunter2 >&2; exit 3":     "exit status 3: no role, password=[hidden]",
+		strings.Replace(good, "password", "Password", 1): "unknown field",
 		"echo hunter2":                                "its answer is no CredentialProviderResponse",
 		"head -c 2000000 /dev/zero":                   "larger than",
 		strings.Replace(good, "/v1", "/v1alpha1", 1):  "but is configured for",
@@ -88,7 +90,7 @@ func TestRunEndsAProviderThatHangs(t *testing.T) {
 
 func TestLookupGoesOnPastFailures(t *testing.T) {
 	k := newKubelet(t)
-	config := "apiVersion: kubelet.config.k8s.io/v1\nkind: CredentialProviderConfig\nproviders:\n"
+	config := bytes.NewBufferString("apiVersion: kubelet.config.k8s.io/v1\nkind: CredentialProviderConfig\nproviders:\n")
 	for _, p := range []struct{ name, match, script, extra string }{
 		{"zed", "*.example", replying("registry.example", "zed"), ""},
 		{"broken", "*.example", "exit 1", ""},
@@ -98,10 +100,10 @@ func TestLookupGoesOnPastFailures(t *testing.T) {
 		{"pods-only", "*.example", replying("registry.example", "wrong"), ", tokenAttributes: {serviceAccountTokenAudience: a, requireServiceAccount: true}"},
 	} {
 		addProvider(t, k, p.name, p.script)
-		config += fmt.Sprintf("- {name: %s, matchImages: [%q], defaultCacheDuration: 1h, apiVersion: %s%s}\n", p.name, p.match, APIV1, p.extra)
+		fmt.Fprintf(config, "- {name: %s, matchImages: [%q], defaultCacheDuration: 1h, apiVersion: %s%s}\n", p.name, p.match, APIV1, p.extra)
 	}
 	k.ProviderConfig = "etc/providers.yaml"
-	write(t, k.WorkingDir+"/etc/providers.yaml", config, 0o644)
+	write(t, k.WorkingDir+"/etc/providers.yaml", config.String(), 0o644)
 	write(t, k.RootDir+"/config.json", "{", 0o600)
 	write(t, k.RootDir+"/.dockercfg", `{"registry.example":{"username":"wrong"}}`, 0o600)
 	write(t, k.WorkingDir+"/home/.docker/config.json", `{"auths":{"*.example":{"username":"docker"}}}`, 0o600)

@@ -16,6 +16,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	protocol "k8s.io/kubelet/pkg/apis/credentialprovider/v1"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/scrub"
@@ -63,7 +64,7 @@ func (k Kubelet) Run(ctx context.Context, provider Provider, image imageref.Ref)
 	var answer Answer
 	err := k.execute(ctx, provider, image, &stdout, &stderr)
 	if err == nil {
-		answer, err = decodeAnswer(provider, stdout.kept.Bytes())
+		answer, err = k.decodeAnswer(provider, stdout.kept.Bytes())
 	}
 	if err != nil {
 		said := []rune(strings.TrimSpace(scrub.Text(stderr.kept.String())))
@@ -112,9 +113,18 @@ func (k Kubelet) execute(ctx context.Context, provider Provider, image imageref.
 	return err
 }
 
-func decodeAnswer(provider Provider, output []byte) (Answer, error) {
+func (k Kubelet) decodeAnswer(provider Provider, output []byte) (Answer, error) {
 	var response protocol.CredentialProviderResponse
 	if err := unmarshalSecret(output, &response); err != nil {
+		return Answer{}, fmt.Errorf("its answer is no %s: %w", responseKind, err)
+	}
+	// Read again, now that no error can quote it, because the kubelet minds the case of a field's name.
+	response = protocol.CredentialProviderResponse{}
+	strays, err := strictjson.UnmarshalStrict(output, &response)
+	if !k.Lenient {
+		err = errors.Join(append(strays, err)...)
+	}
+	if err != nil {
 		return Answer{}, fmt.Errorf("its answer is no %s: %w", responseKind, err)
 	}
 	switch {

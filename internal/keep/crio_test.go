@@ -132,7 +132,7 @@ func TestOnceNamesTheCauseAndNeverFallsBackToAnonymous(t *testing.T) {
 	keeper, runtime := crioNode(t, wrongLogin)
 	got, err := keeper.Once(t.Context(), 0)
 	must(t, err)
-	if got.AllHeld() || len(got.Findings) != 1 || got.Findings[0].Cause == finding.Unexplained || !slices.Equal(runtime.logins, []string{"narrow"}) {
+	if got.AllHeld() || len(got.Findings) != 1 || got.Findings[0].Cause != finding.CredentialsRejected || !slices.Equal(runtime.logins, []string{"narrow"}) {
 		t.Errorf("got %+v after the logins %q", got, runtime.logins)
 	}
 	if strings.Contains(fmt.Sprint(got), "hunter2") {

@@ -97,12 +97,12 @@ func (h *holder) hold(parent context.Context) time.Duration {
 		return 0
 	case err != nil:
 		h.metrics.failures.WithLabelValues("obtain").Inc()
-		h.update(func(s *ImageStatus) { s.Held, s.Error = false, scrub.Text(err.Error()) })
+		h.update(func(s *ImageStatus) { s.Held, s.Error, s.err = false, scrub.Text(err.Error()), err })
 		h.obtaining.failed(h.log, "cannot get the image", err)
 		return h.obtaining.remaining()
 	}
 	h.obtaining.succeeded()
-	h.update(func(s *ImageStatus) { s.Held, s.ID, s.Pinned, s.Error = true, image.ID, image.Pinned, "" })
+	h.update(func(s *ImageStatus) { s.Held, s.ID, s.Pinned, s.Error, s.err = true, image.ID, image.Pinned, "", nil })
 	h.noteUnpinned(image)
 	if source == AlreadyThere && wasHeld {
 		return h.pollInterval()

@@ -55,7 +55,7 @@ func (h *holder) obtain(ctx context.Context) (Source, error) {
 		}
 	}
 	if h.isLocalOnly() {
-		return "", errors.New("no registry serves an image on localhost, and no saved copy or archive holds it; name one with --archive")
+		return "", fmt.Errorf("%w, and no saved copy or archive holds it; name one with --archive", errLocalOnly)
 	}
 	return Registry, h.withCredentials(ctx, n, func(credential credentials.Credential) error {
 		return h.runtime.Pull(ctx, h.image.String(), credential)
@@ -98,16 +98,15 @@ func (h *holder) importArchive(ctx context.Context, name string) error {
 // withCredentials tries each of the node's credentials for the image until one works, as the kubelet does,
 // and goes without only if there are none. They are fetched anew each time, and then forgotten.
 func (h *holder) withCredentials(ctx context.Context, n *node.Node, try func(credentials.Credential) error) error {
+	kubelet := n.Credentials()
+	kubelet.Lenient = n.KubeletVersion().Before(1, 34, 0)
 	// Half the time is left for the pull, which a provider that hangs would otherwise never reach.
 	lookup, cancel := context.WithTimeout(ctx, h.Timeout/2)
 	defer cancel()
-	found, lookupErr := n.Credentials().Lookup(lookup, h.image)
-	if len(found) == 0 {
+	found, lookupErr := kubelet.Lookup(lookup, h.image)
+	failure := &pullError{lookup: lookupErr, anonymous: len(found) == 0}
+	if failure.anonymous {
 		found = []credentials.Credential{{}}
-	}
-	var failures []string
-	if lookupErr != nil {
-		failures = append(failures, lookupErr.Error())
 	}
 	for _, credential := range found {
 		err := try(credential)
@@ -117,9 +116,9 @@ func (h *holder) withCredentials(ctx context.Context, n *node.Node, try func(cre
 			}
 			return nil
 		}
-		failures = append(failures, withoutPassword(err.Error(), credential))
+		failure.attempts = append(failure.attempts, withoutPassword(err.Error(), credential))
 	}
-	return errors.New(strings.Join(failures, "; then "))
+	return failure
 }
 
 // withoutPassword guards against a registry that repeats in its error what it was sent.
@@ -138,7 +137,8 @@ func roomFor(size int64, dir string) error {
 	}
 	free := 100 * (float64(disk.Bavail) - float64(size)/float64(disk.Bsize)) / float64(disk.Blocks)
 	if free < minFreePercent {
-		return fmt.Errorf("waiting for room: the disk of %s would have %.0f%% free, and only the sandbox image may take it below %d%%", dir, max(free, 0), minFreePercent)
+		return fmt.Errorf("%w: the disk of %s would have %.0f%% free, and only the sandbox image may take it below %d%%",
+			errNoRoom, dir, max(free, 0), minFreePercent)
 	}
 	return nil
 }

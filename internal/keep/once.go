@@ -63,7 +63,7 @@ func (k *Keeper) awaitRuntime(ctx context.Context, giveUp time.Time) (*session, 
 func (h *holder) once(ctx context.Context, giveUp time.Time, save bool) ImageStatus {
 	for ctx.Err() == nil {
 		wait := h.hold(ctx)
-		if h.status().Held || wait > 0 && time.Now().Add(wait).After(giveUp) {
+		if s := h.status(); s.Held || s.err != nil && time.Now().Add(wait).After(giveUp) {
 			break
 		}
 		sleep(ctx, wait, nil)

@@ -1,15 +1,16 @@
 package keep
 
 import (
+	"errors"
 	"slices"
 
-	"github.com/surepull/surepull/internal/classify"
 	"github.com/surepull/surepull/internal/cri"
 	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/remedy"
 	"github.com/surepull/surepull/internal/report"
+	"github.com/surepull/surepull/internal/scrub"
 )
 
 // ImageStatus is how an image stands.
@@ -25,6 +26,8 @@ type ImageStatus struct {
 	// Error says why the image is not held, and SaveError why it is not saved.
 	Error     string `json:"error,omitempty"`
 	SaveError string `json:"saveError,omitempty"`
+
+	err error // behind Error
 }
 
 // Report is the result of Once. It has a finding for each image that could not be had.
@@ -40,14 +43,11 @@ func newReport(runtime cri.Version, distribution distro.Distribution, statuses [
 		if s.Held {
 			continue
 		}
-		verdict := classify.Reason(s.Error)
-		if imageref.HostOf(s.Image) == "localhost" && s.Role == Sandbox {
-			verdict = classify.Verdict{Cause: finding.SandboxImageMissing}
-		}
+		verdict := diagnose(s.err)
 		f := finding.New(verdict.Cause)
 		f.Severity, f.Alternatives = finding.Error, verdict.Alternatives
 		f.Registry, f.Images = imageref.HostOf(s.Image), []string{s.Image}
-		f.Evidence = []finding.Evidence{{Source: "keep", Text: s.Error}}
+		f.Evidence = evidenceOf(s.err)
 		remedy.Apply(&f, remedy.Situation{
 			Image: s.Image, Distribution: distribution, Runtime: runtime.Runtime,
 			Host: verdict.Host, Principal: verdict.Principal, Action: verdict.Action,
@@ -55,6 +55,17 @@ func newReport(runtime cri.Version, distribution distro.Distribution, statuses [
 		findings = append(findings, f)
 	}
 	return Report{Report: finding.NewReport(findings), Runtime: runtime.String(), Kept: statuses}
+}
+
+func evidenceOf(err error) (evidence []finding.Evidence) {
+	steps := []string{err.Error()}
+	if pull, ok := errors.AsType[*pullError](err); ok {
+		steps = pull.steps()
+	}
+	for _, step := range steps {
+		evidence = append(evidence, finding.Evidence{Source: "keep", Text: scrub.Text(step)})
+	}
+	return evidence
 }
 
 // AllHeld reports whether every image is on the node.

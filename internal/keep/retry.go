@@ -7,7 +7,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/surepull/surepull/internal/classify"
 	"github.com/surepull/surepull/internal/finding"
 )
 
@@ -54,7 +53,7 @@ func (r *retry) failed(log *slog.Logger, message string, err error) {
 		return
 	}
 	r.lastError, r.lastLogged = err.Error(), time.Now()
-	if cause := classify.Reason(err.Error()).Cause; cause != "" && cause != finding.Unexplained {
+	if cause := diagnose(err).Cause; cause != "" && cause != finding.Unexplained {
 		log = log.With("cause", cause)
 	}
 	log.Warn(message, "error", err, "retryIn", r.remaining().Round(time.Millisecond))

@@ -4,6 +4,7 @@ package bench_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,10 @@ const keepPause = fakeecr.Registry + "/pause:3.9"
 
 // keepNode starts a runtime whose sandbox image is private, and a keep that has saved it.
 func keepNode(b *testing.B, l *lab.Lab, runtime string) (*lab.Node, *lab.Process) {
-	l.ECR.Push(keepPause, testimage.Pause())
+	// The lab's pause program is tiny, so it is padded to about the size of the real one.
+	padding := make([]byte, 750<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(padding)
+	l.ECR.Push(keepPause, testimage.WithLayers(testimage.Pause(), testimage.Layer(testimage.File{Path: "padding", Content: padding})))
 	node := l.NewNode(b, lab.NodeOptions{Containerd: runtime, SandboxImage: keepPause})
 	node.StartContainerd(b)
 	keeper := l.Start(b, "keep", l.Command(lab.SurepullPath, "keep"))

@@ -40,6 +40,10 @@ func TestKeepRecoversFromFaultsOfThePull(t *testing.T) {
 			l.ECR.SetTokenLife(-time.Hour)
 			return func() { l.ECR.SetTokenLife(12 * time.Hour) }
 		}
+		noRights := func() func() {
+			node.Role.Reset()
+			return func() { node.Role.Reset(fakeecr.PullOnly...) }
+		}
 		for _, test := range []struct {
 			name, timeout, logged string
 			cause                 func() (mend func())
@@ -47,7 +51,8 @@ func TestKeepRecoversFromFaultsOfThePull(t *testing.T) {
 			{"registry fails", "2m", "cause=registry-unavailable", registryDoes(fakeecr.Unavailable)},
 			{"registry hangs", "4s", "deadline exceeded", registryDoes(fakeecr.Hang)},
 			{"token has expired", "2m", "403 Forbidden", expiredTokens},
-			{"provider fails", "2m", "exit status 1: no instance role", providerIs("echo no instance role >&2; exit 1", 0o755)},
+			{"role has no rights", "2m", "cause=access-denied", noRights},
+			{"provider fails", "2m", "cause=provider-failed", providerIs("echo no instance role >&2; exit 1", 0o755)},
 			{"provider hangs", "4s", "no answer after", providerIs("sleep 3600", 0o755)},
 			{"provider is open to others", "2m", "not run as root", providerIs("exec /tmp/provider", 0o777)},
 		} {

@@ -258,7 +258,8 @@ func TestKeepImportsTheDistributionsArchive(t *testing.T) {
 		node.StartContainerd(t)
 		keepMust(t, node.Pull(t, keepPause))
 		l.Must(t, "ctr", "-n", "k8s.io", "images", "tag", keepPause, baked+":latest")
-		l.Must(t, "ctr", "-n", "k8s.io", "images", "export", "/tmp/pause.tar", baked+":latest")
+		// Without --local, this ctr now and then writes an archive that cannot be imported.
+		l.Must(t, "ctr", "-n", "k8s.io", "images", "export", "--local", "/tmp/pause.tar", baked+":latest")
 		node.RemoveImage(t, keepPause)
 		keepWantNoSandbox(t, node)
 
@@ -274,7 +275,7 @@ func TestKeepImportsTheDistributionsArchive(t *testing.T) {
 		// With no surepull at hand, ctr can read its copy.
 		keepMust(t, os.Remove(archive))
 		node.RemoveImage(t, baked)
-		l.Must(t, "ctr", "-n", "k8s.io", "images", "import", "--snapshotter", "native", keepCopies(t)[0])
+		l.Must(t, "ctr", "-n", "k8s.io", "images", "import", "--local", "--snapshotter", "native", keepCopies(t)[0])
 		lab.Eventually(t, "CRI to list the import", func() bool { return node.Image(t, baked) != nil })
 		keepMust(t, node.TrySandbox(t))
 	})
