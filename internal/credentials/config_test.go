@@ -62,6 +62,7 @@ func TestParseConfigNamesTheLine(t *testing.T) {
 		{`"1"`, "yes", "c.yaml:10: expected a string"},
 		{"false", `"false"`, "c.yaml:13: expected true or false"},
 		{"optionalService", "requiredService", "needs requireServiceAccount: true"},
+		{"[get-credentials]", "[" + strings.Repeat("a,", maxNodes) + "]", "c.yaml:8: more than 10000 values"},
 		{"[role]", "[role, role]", "listed twice"},
 	} {
 		_, err := ParseConfig("c.yaml", []byte(strings.Replace(goodConfig, test.old, test.new, 1)))

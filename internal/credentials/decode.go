@@ -19,7 +19,11 @@ var configVersions = []string{"kubelet.config.k8s.io/v1", "kubelet.config.k8s.io
 type decoder struct {
 	file     string
 	problems Problems
+	visited  int
 }
+
+// maxNodes bounds the work on one file, which aliases could otherwise multiply.
+const maxNodes = 10_000
 
 // fields says how to read each key that a mapping may have.
 type fields map[string]func(*yaml.Node)
@@ -157,6 +161,9 @@ func (d *decoder) list(node *yaml.Node) []*yaml.Node {
 		d.fault(node, "expected a list")
 		return nil
 	}
+	if !d.mayEnter(node) {
+		return nil
+	}
 	return each(node.Content, dereference)
 }
 
@@ -169,6 +176,9 @@ func (d *decoder) filledList(node *yaml.Node) []*yaml.Node {
 
 // mapping reads node's keys in file order. A null or empty value counts as absent.
 func (d *decoder) mapping(node *yaml.Node, read fields, required ...string) {
+	if !d.mayEnter(node) {
+		return
+	}
 	// Decoding into a map resolves merge keys.
 	var values map[string]yaml.Node
 	if node.Kind != yaml.MappingNode || d.lastOfEachKey(node).Decode(&values) != nil {
@@ -192,6 +202,15 @@ func (d *decoder) mapping(node *yaml.Node, read fields, required ...string) {
 			d.fault(node, "%s is required", key)
 		}
 	}
+}
+
+func (d *decoder) mayEnter(node *yaml.Node) bool {
+	if d.visited <= maxNodes {
+		if d.visited += len(node.Content); d.visited > maxNodes {
+			d.fault(node, "more than %d values", maxNodes)
+		}
+	}
+	return d.visited <= maxNodes
 }
 
 func (d *decoder) fault(node *yaml.Node, format string, args ...any) {
