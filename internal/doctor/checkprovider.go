@@ -13,7 +13,7 @@ import (
 	"github.com/surepull/surepull/internal/node"
 )
 
-// startSlack covers the coarseness of a process's start time.
+// startSlack is how long a kubelet takes to get to its provider configuration.
 const startSlack = 2 * time.Second
 
 func originOf(p credentials.Provider) node.Origin { return node.Origin{Path: p.File, Line: p.Line} }
@@ -166,6 +166,9 @@ func (f *facts) addNoLogin(r *result, t target) {
 	switch {
 	case hasOwnECRLogin(f.kubeletVersion):
 		r.worsen(Pass, fmt.Sprintf("kubelet %s logs in to ECR by itself, which 1.27 does not", f.kubeletVersion))
+		return
+	case p.writtenAtBoot && len(p.config.Providers) == 0:
+		r.worsen(Pass, "the image has AWS's provider, which nodeadm configures at boot")
 		return
 	case isForbidden(p.dockerErr), k.Assumed && !isEKS(f.node.Distribution) && k.ProviderConfig.Value == "":
 		r.worsen(Unknown, "found no provider for ECR, but could not see all of the kubelet's setup")

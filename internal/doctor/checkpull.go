@@ -136,14 +136,18 @@ func (f *facts) pullFault(w walk) (registry.Step, fault) {
 	return failure.Step, seen
 }
 
+// loginDenied is one fault, however many registries it shuts.
+const loginDenied = "The node's role may not log in to ECR"
+
 func providerFault(w walk, err *credentials.ProviderError) fault {
 	seen := fault{cause: finding.ProviderFailed, image: w.image.String(), provider: err.Provider, text: err.Error()}
 	said := classify.Reason(err.Stderr)
-	seen.principal, seen.action, seen.host = said.Principal, said.Action, said.Host
+	seen.principal, seen.action, seen.host = said.Principal, said.Action, cmp.Or(w.silentAPI, said.Host)
 	if said.Action != "" {
-		seen.cause = finding.AccessDenied
+		seen.summary, seen.alternatives = loginDenied, []finding.Cause{finding.AccessDenied}
+		seen.text = fmt.Sprintf("%s was denied %s", err.Provider, said.Action)
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) && w.silentAPI == "" {
 		seen.notes = []string{"The kubelet would wait a minute for it; --timeout makes doctor wait longer."}
 	}
 	return seen
@@ -219,10 +223,20 @@ func (f *facts) checkKubeletCredentials() result {
 			return verdict(id, Unknown, "could not read the kubelet's log: %v", f.log.err)
 		}
 		r.worsen(Pass, "the kubelet has not been refused lately")
-		if refusal, ok := f.log.refusalOf(w.image); ok && !f.isHeld(refusal.image) {
-			r.worsen(Fail, "the kubelet is refused "+refusal.image.String()+", while fresh credentials work")
-			r.raise(f.finding(fault{cause: finding.CredentialsStale, image: refusal.image.String(), at: node.Origin{Path: refusal.source}, text: refusal.text}))
+		if refusal, ok := f.log.refusalOf(w.image); ok {
+			f.addStale(&r, refusal)
 		}
 	}
 	return r
+}
+
+func (f *facts) addStale(r *result, refusal loggedFailure) {
+	seen := fault{cause: finding.CredentialsStale, image: refusal.image.String(), at: node.Origin{Path: refusal.source}, text: refusal.text}
+	status := Fail
+	if f.isHeld(refusal.image) {
+		status, seen.severity = Warn, finding.Warning
+		seen.notes = []string{"The image is on the node: either the pod pulls Always and still fails, or the kubelet has recovered."}
+	}
+	r.worsen(status, "the kubelet was just refused "+seen.image+", while fresh credentials work")
+	r.raise(f.finding(seen))
 }

@@ -68,6 +68,8 @@ func (f *facts) supply() (supply, string) {
 		return supplyUnknown, "only a running node shows whether " + s.image.Host() + " wants a login"
 	case s.own.unfinished, s.own.refused() && withLogin != nil && f.cannotTell(*withLogin) != "":
 		return supplyUnknown, "the pull could not be followed to its end"
+	case s.own.refused():
+		return supplyNone, s.image.Host() + " refuses the runtime, and no login of the node's works"
 	default:
 		return supplyNone, s.own.Failure().Error()
 	}
@@ -108,6 +110,9 @@ func isMissing(cause finding.Cause) bool {
 func (f *facts) predictFirstBoot() result {
 	s := f.sandbox
 	r := verdict("sandbox-present", Skipped, "%s: only a running node shows whether it is there", s.name.Value)
+	if s.name.Origin.IsZero() && !s.setAtBoot && f.node.Runtime.Version.IsZero() {
+		r.Detail = "the runtime's default: only a running node shows whether it is there"
+	}
 	if supply, _ := f.supply(); supply >= supplyRuntime || s.bootPull || len(f.node.PauseArchives) > 0 || f.node.Root.IsBundle() {
 		return r
 	}
@@ -204,6 +209,9 @@ func (f *facts) sandboxWalk() *walk {
 func (f *facts) leftToSandboxChecks(w walk) bool {
 	if w.why != sandboxed || w.Failure() == nil {
 		return false
+	}
+	if w.outOfReach() { // an air-gapped node has the image built in, and a registry of its own for the rest
+		return f.sandbox.present && slices.ContainsFunc(f.walks, func(other walk) bool { return other.Failure() == nil })
 	}
 	return isMissing(w.Failure().Cause) || w.refused() && w.login == "" && w.loginErr == nil && !f.sandbox.inECR()
 }

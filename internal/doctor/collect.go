@@ -58,10 +58,7 @@ func collect(ctx context.Context, opts Options) (*facts, error) {
 		both.Wait()
 	}
 	f.kubeletVersion = f.node.KubeletVersion()
-	f.providers = collectProviders(f.node)
-	f.hosts = collectHosts(f.node)
-	f.sandbox = f.collectSandbox()
-	f.targets = f.chooseTargets(opts.Images, staticPodImages(f.node))
+	f.collectFiles(opts.Images)
 	if opts.Root.IsLive() {
 		var both sync.WaitGroup
 		both.Go(func() { f.disk = collectDisk(ctx, f.node, f.runtime) })
@@ -69,6 +66,13 @@ func collect(ctx context.Context, opts Options) (*facts, error) {
 		both.Wait()
 	}
 	return f, nil
+}
+
+func (f *facts) collectFiles(images []imageref.Ref) {
+	f.providers = collectProviders(f.node)
+	f.hosts = collectHosts(f.node)
+	f.sandbox = f.collectSandbox()
+	f.targets = f.chooseTargets(images, staticPodImages(f.node))
 }
 
 func inForeignNetwork(root node.Root) bool {
@@ -155,6 +159,8 @@ type providerFacts struct {
 	docker     credentials.DockerConfig
 	dockerFile string
 	dockerErr  error
+	// writtenAtBoot marks a machine image that has AWS's provider, and has yet to configure it.
+	writtenAtBoot bool
 	// helpers are the Docker credential helpers that are installed.
 	helpers []string
 }
@@ -181,6 +187,7 @@ func collectProviders(n *node.Node) providerFacts {
 	}
 	kubelet := n.Credentials()
 	p.config, p.err = kubelet.Config()
+	p.writtenAtBoot = n.Kubelet.Assumed && n.Distribution == distro.EKSAL2023 && n.Root.Exists("/etc/eks/image-credential-provider/ecr-credential-provider")
 	p.docker, p.dockerFile, p.dockerErr = kubelet.DockerConfig()
 	for _, provider := range p.config.Providers {
 		if info, err := n.Root.Stat(provider.File); err == nil && info.ModTime().After(p.modified) {

@@ -53,7 +53,7 @@ func collectLog(ctx context.Context, n *node.Node, now time.Time) logFacts {
 	var text []byte
 	var err error
 	if source != "" {
-		sink.since = since.Truncate(time.Second)
+		sink.since = since
 		text, err = readTail(n.Root, source)
 	} else {
 		source = "journal"

@@ -3,6 +3,9 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net"
+	"regexp"
 	"slices"
 	"time"
 
@@ -23,6 +26,8 @@ type walk struct {
 	login string
 	// loginErr is why a source of credentials failed. The kubelet then pulls without it.
 	loginErr error
+	// silentAPI is ECR's API host, if it took no connection while the provider hung.
+	silentAPI string
 	registry.Result
 	// unfinished is set when the audit's time ran out first.
 	unfinished bool
@@ -30,9 +35,10 @@ type walk struct {
 
 // A walker pulls as the node does.
 type walker struct {
-	node    *node.Node
-	client  *registry.Client
-	kubelet credentials.Kubelet
+	node      *node.Node
+	client    *registry.Client
+	kubelet   credentials.Kubelet
+	providers []credentials.Provider
 	// providerTimeout leaves time to go on without a provider that hangs.
 	providerTimeout time.Duration
 }
@@ -40,7 +46,7 @@ type walker struct {
 func (f *facts) collectWalks(ctx context.Context, opts Options) {
 	const sideBySide = 8
 	timeout := cmp.Or(opts.Timeout, DefaultTimeout)
-	w := walker{node: f.node, kubelet: f.node.Credentials(), providerTimeout: timeout * 2 / 3}
+	w := walker{node: f.node, kubelet: f.node.Credentials(), providers: f.providers.config.Providers, providerTimeout: timeout * 2 / 3}
 	w.client = registry.New(f.node.RegistryOptions(registry.Options{Timeout: timeout * 3 / 10, Patience: timeout / 10, UserAgent: opts.UserAgent}))
 	defer w.client.Close()
 	if f.unprivileged {
@@ -103,7 +109,10 @@ func (w walker) asKubelet(ctx context.Context, t target) walk {
 		}
 		bare <- result
 	}()
+	silentAPI := make(chan string, 1)
+	go func() { silentAPI <- w.findSilentAPI(lookup, t.image) }()
 	logins, err := w.kubelet.Lookup(lookup, t.image)
+	stopLookup()
 	result := <-bare
 	if result.outOfReach() {
 		return result
@@ -119,9 +128,44 @@ func (w walker) asKubelet(ctx context.Context, t target) walk {
 			break
 		}
 	}
-	result.loginErr = err
+	result.loginErr, result.silentAPI = err, <-silentAPI
 	return result
 }
+
+// findSilentAPI tells why a provider hangs, which one that is killed never says: a subnet without
+// the ecr.api endpoint drops its packets. It returns the host if that has not answered when ctx expires.
+func (w walker) findSilentAPI(ctx context.Context, image imageref.Ref) string {
+	ecr, isECR := image.ECR()
+	if !isECR || w.callsAWSElsewhere() {
+		return ""
+	}
+	select {
+	case <-ctx.Done():
+		return ""
+	case <-time.After(w.providerTimeout / 4):
+	}
+	host := "api.ecr." + ecr.Region + "." + imageref.RegionDomain(ecr.Region)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", host+":443")
+	if err == nil {
+		_ = conn.Close() // it carried nothing
+		return ""
+	}
+	if errors.Is(err, context.Canceled) {
+		return ""
+	}
+	return host
+}
+
+// callsAWSElsewhere reports whether a provider's environment may send it to a proxy or to another endpoint.
+func (w walker) callsAWSElsewhere() bool {
+	env := slices.Clone(w.kubelet.Env)
+	for _, provider := range w.providers {
+		env = append(env, provider.Env...)
+	}
+	return slices.ContainsFunc(env, redirectsAWS.MatchString)
+}
+
+var redirectsAWS = regexp.MustCompile(`^(?i:https_proxy|AWS_ENDPOINT_URL\w*|AWS_USE_\w+_ENDPOINT)=.`)
 
 // probe asks for an image under each name that the runtime would try.
 func (w walker) probe(ctx context.Context, image imageref.Ref, credential registry.Credential) registry.Result {

@@ -85,7 +85,7 @@ func Audit(ctx context.Context, opts Options) (Report, error) {
 	}
 	results := f.judge()
 	if opts.Upgrade != (Upgrade{}) {
-		results = append(results, f.checkUpgrade(f.upgraded(opts.Upgrade)))
+		results = f.withUpgrade(results, f.upgraded(opts.Upgrade))
 	}
 	report := assemble(results)
 	report.Settings = f.settings()

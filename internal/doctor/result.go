@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -53,7 +54,8 @@ func describe(e finding.Evidence) string {
 type fault struct {
 	cause        finding.Cause
 	alternatives []finding.Cause
-	// severity replaces the catalogue's.
+	// summary and severity replace the catalogue's.
+	summary  string
 	severity finding.Severity
 	at       node.Origin
 	text     string
@@ -66,9 +68,7 @@ type fault struct {
 func (f *facts) finding(seen fault) finding.Finding {
 	found := finding.New(seen.cause)
 	found.Alternatives = seen.alternatives
-	if seen.severity != "" {
-		found.Severity = seen.severity
-	}
+	found.Summary, found.Severity = cmp.Or(seen.summary, found.Summary), cmp.Or(seen.severity, found.Severity)
 	found.Evidence = []finding.Evidence{{Source: seen.at.Path, Line: seen.at.Line, Text: scrub.Text(seen.text)}}
 	if seen.image != "" {
 		found.Images, found.Registry = []string{seen.image}, imageref.HostOf(seen.image)
@@ -117,7 +117,7 @@ func assemble(results []result) Report {
 		checks = append(checks, r.Check)
 		for _, found := range r.findings {
 			i := slices.IndexFunc(findings, func(other finding.Finding) bool {
-				return other.Cause == found.Cause && other.Registry == found.Registry && other.Summary == found.Summary
+				return other.Cause == found.Cause && other.Summary == found.Summary && (other.Registry == found.Registry || found.Summary == loginDenied)
 			})
 			if i < 0 {
 				findings = append(findings, found)
@@ -136,8 +136,10 @@ func fold(into *finding.Finding, other finding.Finding) {
 	into.Images = appendNew(into.Images, other.Images...)
 	into.Nodes = appendNew(into.Nodes, other.Nodes...)
 	into.Evidence = appendNew(into.Evidence, other.Evidence...)
-	if into.Cause == finding.AccessDenied { // each repository needs a policy of its own
-		into.Remedies = appendNew(into.Remedies, other.Remedies...)
+	if into.Cause == finding.AccessDenied || into.Summary == loginDenied {
+		// Each repository needs a policy of its own, and what they all need comes last.
+		own := slices.DeleteFunc(into.Remedies, func(r finding.Remedy) bool { return slices.Contains(other.Remedies, r) })
+		into.Remedies = append(own, other.Remedies...)
 	}
 	into.Count = max(len(into.Images), 1)
 }

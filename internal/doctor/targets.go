@@ -50,7 +50,10 @@ func (f *facts) chooseTargets(images, static []imageref.Ref) []target {
 		return targets
 	}
 	add(staticPod, maxInferred, slices.DeleteFunc(static, f.isHeld))
-	add(failing, maxInferred, slices.DeleteFunc(f.log.images(), f.isHeld))
+	add(failing, maxInferred, slices.DeleteFunc(f.log.images(), func(image imageref.Ref) bool {
+		_, refused := f.log.refusalOf(image)
+		return f.isHeld(image) && !refused
+	}))
 	add(held, maxInferred, f.heldPrivateImages())
 	return targets
 }

@@ -48,15 +48,30 @@ func (f *facts) upgraded(u Upgrade) future {
 	return future{&next, u}
 }
 
+func (f *facts) checkFiles() []result { return slices.Concat(f.checkConfiguration(), f.checkSandbox()) }
+
+// withUpgrade adds the check of an upgrade. That answers the checks which lacked only a release to judge by.
+func (f *facts) withUpgrade(results []result, next future) []result {
+	for _, later := range next.checkFiles() {
+		i := slices.IndexFunc(results, func(now result) bool { return now.ID == later.ID && now.Status == Unknown })
+		if i >= 0 && later.Status != Unknown && f.runtime == nil {
+			results[i].Status, results[i].Detail = Skipped, "the present release is not known, so only the upgrade is judged"
+		}
+	}
+	return append(results, f.checkUpgrade(next))
+}
+
 // checkUpgrade raises what the node's future has and its present has not.
 func (f *facts) checkUpgrade(next future) result {
-	r := verdict("upgrade", Pass, "nothing seen here breaks with %s", next.Upgrade)
+	r := verdict("upgrade", Pass, "no new fault comes with %s", next.Upgrade)
 	if runtime := f.node.Runtime.Name; !next.Containerd.IsZero() && runtime != distro.Containerd {
 		r.worsen(Unknown, fmt.Sprintf("the node runs %s, so it has no containerd configuration to judge", runtime))
 	}
-	present := slices.Concat(f.checkConfiguration(), f.checkSandbox())
-	changes := result{findings: f.upgradeChanges(next)}
-	for _, later := range slices.Concat(next.checkConfiguration(), next.checkSandbox(), []result{changes}) {
+	present := f.checkFiles()
+	for _, later := range append(next.checkFiles(), result{findings: f.upgradeChanges(next)}) {
+		if later.Status == Unknown {
+			r.worsen(Unknown, later.Detail)
+		}
 		for _, found := range later.findings {
 			if f.isNew(found, present) {
 				found.Severity = upgradeSeverity(found)
@@ -91,7 +106,7 @@ func upgradeSeverity(found finding.Finding) finding.Severity {
 // upgradeChanges finds what is wrong only as a change.
 func (f *facts) upgradeChanges(next future) []finding.Finding {
 	var faults []fault
-	if now, then := f.node.Runtime.SandboxImage.Value, next.node.Runtime.SandboxImage.Value; now != then && now != "" && then != "" && !f.sandbox.setAtBoot {
+	if now, then := f.node.Runtime.SandboxImage.Value, next.node.Runtime.SandboxImage.Value; now != then && now != "" && then != "" && !f.sandbox.setAtBoot && !f.node.Runtime.Version.IsZero() {
 		faults = append(faults, fault{cause: finding.SandboxImageChanges, image: now, text: now + " becomes " + then})
 	}
 	for _, w := range f.walks {

@@ -110,8 +110,8 @@ var nodeGroups = []Group{
 		{
 			ID: ConfigIgnored, Severity: Warning,
 			Title: "A setting has no effect",
-			Explanation: "The file is valid, but this release of containerd does not take the setting from where it stands, " +
-				"and says nothing about that.",
+			Explanation: "The program that should use the setting does not take it from where it stands, and says nothing " +
+				"about that. Which tables containerd reads depends on its release and on the config version.",
 		},
 		{
 			ID: ConfigNotApplied, Severity: Warning,

@@ -20,7 +20,7 @@ func (r Root) Enabled(service string) bool {
 // isKept reports whether `surepull keep` watches the node: now if it is live, and otherwise from its next boot.
 func isKept(root Root, processes []process) bool {
 	if !root.live {
-		return root.Enabled("surepull*.service")
+		return root.Enabled("surepull-keep.service")
 	}
 	return slices.ContainsFunc(named(processes, "surepull"), func(p process) bool {
 		return slices.Contains(p.args, "keep") && !slices.Contains(p.args, "--once")

@@ -79,7 +79,7 @@ func TestOnlyRootsProcessInTheHostsNamespaceIsTheKubelet(t *testing.T) {
 		files := tree{}.withProcess(5, "/tmp/kubelet --root-dir=/impostor").withProcess(70, "/usr/bin/kubelet --root-dir=/real", "AWS_REGION=eu-west-2")
 		maps.Copy(files, change)
 		k := files.readLive(t).Kubelet
-		if k.PID != 70 || k.RootDir != "/real" || k.Env.Get("AWS_REGION") != "eu-west-2" || !k.Started.Equal(time.Unix(1700000070, 0)) {
+		if k.PID != 70 || k.RootDir != "/real" || k.Env.Get("AWS_REGION") != "eu-west-2" || time.Since(k.Started).Truncate(time.Minute) != 24*time.Hour {
 			t.Errorf("%s: got %+v", name, k.Program)
 		}
 	}

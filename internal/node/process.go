@@ -35,6 +35,7 @@ func (r Root) trustedProcesses() []process {
 	}
 	procDir := filepath.Join(r.dir, "proc")
 	entries, _ := os.ReadDir(procDir) // without /proc, the unit files speak for the node
+	boot := bootTime(procDir)
 	var found []process
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
@@ -49,7 +50,7 @@ func (r Root) trustedProcesses() []process {
 		if len(p.args) == 0 || slices.Contains(p.args, "--version") {
 			continue
 		}
-		p.started = p.startTime()
+		p.started = p.startTime(boot)
 		found = append(found, p)
 	}
 	slices.SortStableFunc(found, func(a, b process) int { return a.started.Compare(b.started) })
@@ -70,18 +71,27 @@ func (p process) trusted() bool {
 	return isRoot && len(fieldsAfter(status, "NSpid:")) == 1 && !strings.Contains(p.read("cgroup"), "kubepods")
 }
 
-// startTime returns when the process began, to within a second, or the zero time.
-func (p process) startTime() time.Time {
+// startTime returns when the process began, or the zero time.
+func (p process) startTime(boot time.Time) time.Time {
 	const startField, ticksPerSecond = 19, 100 // counted from the field after the name
 	stat := p.read("stat")
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	boot := fieldsAfter(p.read("../stat"), "btime")
-	if len(fields) <= startField || len(boot) == 0 {
+	if len(fields) <= startField || boot.IsZero() {
 		return time.Time{}
 	}
 	ticks, _ := strconv.ParseInt(fields[startField], 10, 64)
-	bootSeconds, _ := strconv.ParseInt(boot[0], 10, 64)
-	return time.Unix(bootSeconds, 0).Add(time.Duration(ticks) * time.Second / ticksPerSecond)
+	return boot.Add(time.Duration(ticks) * (time.Second / ticksPerSecond))
+}
+
+// bootTime works from the uptime, because the kernel rounds its own boot time to a second.
+func bootTime(procDir string) time.Time {
+	data, _ := os.ReadFile(filepath.Join(procDir, "uptime"))
+	seconds, _, _ := strings.Cut(string(data), " ")
+	uptime, err := time.ParseDuration(seconds + "s")
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Now().Add(-uptime)
 }
 
 func (p process) environment() (Environment, error) {

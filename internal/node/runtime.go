@@ -120,6 +120,9 @@ func containerdRuntime(root Root, program Program, usualConfig string, version V
 	} else if r.Version.IsZero() {
 		r.Version = r.release(root)
 	}
+	if r.Version.Major == 1 && r.Version.Minor > 7 {
+		r.Version = Version{} // k3s's containerd is k3s itself, stamped with the release of Kubernetes
+	}
 
 	file := r.pathFlag("config", "c").Value
 	switch {

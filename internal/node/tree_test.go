@@ -55,7 +55,7 @@ func (files tree) readLive(t testing.TB) *node.Node {
 // withProcess adds a root process of the host to the tree's /proc. The higher its pid, the younger it is.
 func (files tree) withProcess(pid int, command string, env ...string) tree {
 	dir, args := fmt.Sprintf("/proc/%d/", pid), strings.Fields(command)
-	files["/proc/stat"] = "cpu 1 2 3\nbtime 1700000000\n"
+	files["/proc/uptime"] = "86470.00 100.00\n"
 	files[dir+"comm"] = filepath.Base(args[0]) + "\n"
 	files[dir+"cmdline"] = strings.Join(args, "\x00") + "\x00"
 	files[dir+"environ"] = strings.Join(env, "\x00")

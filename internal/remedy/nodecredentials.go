@@ -26,7 +26,7 @@ func (a nodeAdvisor) providerMissing() {
 		a.fix("Install AWS's ecr-credential-provider and a CredentialProviderConfig, and name them in the kubelet's "+
 			"--image-credential-provider-bin-dir and --image-credential-provider-config.", "")
 	}
-	command := "sudo surepull install --credential-provider\n" + a.restart("kubelet")
+	command := "sudo surepull install --credential-provider --restart-kubelet"
 	if a.offline {
 		command = "sudo surepull install --credential-provider --root DIR"
 	}
@@ -81,6 +81,9 @@ func (a nodeAdvisor) credentialsStale() {
 }
 
 func (a nodeAdvisor) providerBroken() {
+	if a.roleDenied(); len(a.advice.Remedies) > 0 {
+		return
+	}
 	switch {
 	case a.image == "IMAGE":
 		a.fix("Put the file back, executable if it is the program, or take the provider out of the kubelet's setup.", a.restartCommand("kubelet"))
@@ -124,12 +127,16 @@ func (a nodeAdvisor) roleDenied() {
 		return
 	}
 	a.note("ECR denied " + a.action + " to " + a.principal + ".")
+	repository, name := a.path, strings.ReplaceAll(a.path, "/", "-")
+	if a.ownedByAWS() { // a node needs kube-proxy and the CNI from there as well
+		repository, name = "*", "eks-images"
+	}
 	policy := fmt.Sprintf(`{"Version":"2012-10-17","Statement":[
   {"Effect":"Allow","Action":"ecr:GetAuthorizationToken","Resource":"*"},
   {"Effect":"Allow","Action":%s,
-   "Resource":"%s"}]}`, pullActions, a.ecr.RepositoryARN(a.path))
+   "Resource":"%s"}]}`, pullActions, a.ecr.RepositoryARN(repository))
 	a.fix("Grant the role this much, or attach AmazonEC2ContainerRegistryPullOnly for every repository. If it has the rights already, look for an explicit deny.",
-		"aws iam put-role-policy --role-name "+a.role+" --policy-name pull-"+strings.ReplaceAll(a.path, "/", "-")+" --policy-document '"+policy+"'")
+		"aws iam put-role-policy --role-name "+a.role+" --policy-name pull-"+name+" --policy-document '"+policy+"'")
 
 	switch account := strings.Split(a.principal, ":")[4]; {
 	case a.ownedByAWS():

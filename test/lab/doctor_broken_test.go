@@ -171,6 +171,16 @@ func TestDoctorGivesEachBrokenNodeItsOneCause(t *testing.T) {
 	})
 }
 
+func TestDoctorNamesTheEndpointThatDropsPackets(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, func(l *lab.Lab) {
+		startEKSLikeNode(t, l, lab.NodeOptions{})
+		l.Resolve("api.ecr."+fakeecr.Region+".amazonaws.com", lab.BlackHole)
+		found := runDoctor(t, l, "--timeout", "20s").only(t, finding.ProviderFailed)
+		doctorCommand(t, found, "--service-name com.amazonaws."+fakeecr.Region+".ecr.api ")
+	})
+}
+
 // These need the runtime restarted.
 func TestDoctorFollowsTheRuntimesOwnSetup(t *testing.T) {
 	t.Parallel()

@@ -159,7 +159,7 @@ func TestDoctorNamesARoleWithoutECRRights(t *testing.T) {
 		node.WaitFailure(t, "web")
 
 		run := runDoctor(t, l)
-		found := run.only(t, finding.AccessDenied)
+		found := run.only(t, finding.ProviderFailed)
 		if notes := strings.Join(found.Notes, " "); !strings.Contains(notes, "ecr:GetAuthorizationToken to "+node.Role.SessionARN) {
 			t.Errorf("the identity and the action are not named: %s", notes)
 		}
