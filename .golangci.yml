@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, bench]
+  build-tags: [lab, bench, demo]
   timeout: 15m
 
 linters:
@@ -41,6 +41,7 @@ linters:
             - { pkg: github.com/surepull/surepull/internal/check, desc: imports point from jobs to parts }
             - { pkg: github.com/surepull/surepull/internal/doctor, desc: imports point from jobs to parts }
             - { pkg: github.com/surepull/surepull/internal/keep, desc: imports point from jobs to parts }
+            - { pkg: github.com/surepull/surepull/internal/ecrprovider, desc: imports point from jobs to parts }
             - { pkg: github.com/surepull/surepull/internal/install, desc: imports point from jobs to parts }
             - { pkg: github.com/surepull/surepull/internal/addon, desc: imports point from jobs to parts }
             - { pkg: github.com/surepull/surepull/internal/mirror, desc: imports point from jobs to parts }

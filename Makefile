@@ -3,7 +3,7 @@ export AWS_EC2_METADATA_DISABLED := true
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build test unit lab lint docs bench fuzz
+.PHONY: build test unit lab lint docs bench fuzz demo dist
 
 # bin/surepull
 build:
@@ -41,3 +41,12 @@ fuzz:
 	    go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package || exit 1; \
 	  done; \
 	done
+
+# A real node loses its sandbox image, explain says why, and keep heals it.
+demo:
+	go run ./test/lab/fetch
+	go test -C test/lab/demo -tags demo
+
+# Archives, packages and the container image, in dist/.
+dist:
+	scripts/dist

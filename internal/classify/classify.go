@@ -69,7 +69,7 @@ func Read(text string) Message {
 // Failure reports whether the message shows a failed pull, and why it failed.
 // image is the one that the surroundings name, for a message that names none.
 func (m Message) Failure(image string) (Verdict, bool) {
-	if m.traits.has(harmless) {
+	if m.traits.has(harmless) || !m.mayBeFailure() {
 		return Verdict{}, false
 	}
 	attempt := m.decisiveAttempt()
@@ -98,6 +98,19 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	}
 	m.addParticulars(&verdict, request)
 	return verdict, true
+}
+
+// mayBeFailure is the quick test that most of a healthy node's messages stop at.
+func (m Message) mayBeFailure() bool {
+	if m.traits&(failed|pulling|daemon) != 0 || slices.ContainsFunc(m.words, func(w word) bool { return w.term == anyURL }) {
+		return true
+	}
+	for _, rank := range reasons.find(m.words) {
+		if rules[rank].proof == anywhere {
+			return true
+		}
+	}
+	return false
 }
 
 // reconsiderForSandbox allows for the runtime pulling this image itself, with no credentials.

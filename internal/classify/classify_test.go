@@ -83,7 +83,7 @@ func TestKeywordsCoverEveryPhraseThatStandsAlone(t *testing.T) {
 		}
 	}
 	for _, phrase := range phrases {
-		lower := strings.ToLower(strings.ReplaceAll(phrase, "SCHEMA1", "manifest"))
+		lower := strings.ToLower(strings.NewReplacer("SCHEMA1", "manifest.v1+json", "*", `"name"`).Replace(phrase))
 		if !slices.ContainsFunc(Keywords(), func(keyword string) bool { return strings.Contains(lower, keyword) }) {
 			t.Errorf("no keyword in %q", phrase)
 		}

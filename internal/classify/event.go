@@ -13,7 +13,7 @@ type EventKind int
 const (
 	// PullStarted names the image for errors that follow and name none.
 	PullStarted EventKind = iota + 1
-	// ImageArrived is a pull or import that succeeded, or an image found to be present.
+	// ImageArrived is a pull that succeeded, or an image found to be present.
 	ImageArrived
 	SandboxStarted
 	PodStarted
@@ -41,7 +41,7 @@ var events lexicon[EventKind]
 func init() {
 	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image",
 		"reference for unknown type")
-	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine", "ImageCreate event",
+	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine",
 		"Downloaded newer image for", "Image is up to date for")
 	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
 	events.add(PodStarted, "Observed pod startup duration")
@@ -60,17 +60,18 @@ var (
 func (m Message) Event() (Event, bool) {
 	for _, kind := range events.find(m.words) {
 		event := Event{Kind: kind}
-		switch {
-		case kind == Collected:
+		switch kind {
+		case Collected:
 			event.Image = imageID.FindString(m.Text)
 			event.Size, _ = strconv.ParseInt(firstGroup(imageSize, m.Text), 10, 64) // 0 is "not given"
-		case kind == RemovalAsked:
+		case RemovalAsked:
 			_, rest, _ := strings.Cut(m.Text, "RemoveImage")
 			event.Image, _ = nameAt(rest)
-		case kind == NameDeleted || strings.Contains(m.Text, "ImageCreate event"):
+		case NameDeleted:
 			event.Image = recordName(m.Text)
-		case kind == PullStarted || kind == ImageArrived:
+		case PullStarted, ImageArrived:
 			event.Image = m.image()
+		default:
 		}
 		return event, true
 	}

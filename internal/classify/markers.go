@@ -30,6 +30,7 @@ const (
 
 	// Where the failed request went.
 	toManifest
+	toBlob
 	toStorage // a host that the registry redirected to
 
 	// Whose image it is.
@@ -105,7 +106,7 @@ var markerTable = []struct {
 		"failed to pull sandbox image", "Failed to start pull sandbox image", "Failed to start sandbox-image.service"}},
 	{failed, Unattributed, []string{"failed to pull image", "failed to pull and unpack", "failed pulling image", "error pulling image",
 		"pulling image failed", "unable to pull image", "pulling image: rpc error", "CannotPullContainerError",
-		"failed to pull the image", "Failed to pull container image"}},
+		"failed to pull the image", "Failed to pull container image", "Failed to pull docker image"}},
 	{pulling | resolving, Unattributed, []string{"failed to resolve reference", "failed to resolve ref", "failed to resolve image",
 		"pulling from host * failed", "failed to resolve source metadata"}},
 	{pulling, NextHost, []string{"trying next host", "Attempting next endpoint for pull", "fetch failed error failed to do request",
@@ -121,7 +122,9 @@ var markerTable = []struct {
 	// Docker.
 	{daemon, Unattributed, []string{"Error response from daemon", "API error"}},
 	{pulling, Runtime, []string{"Not continuing with pull", "Error trying v2 registry"}},
-	{pulling, Unattributed, []string{"pull access denied", "Pulling from", "Error while pulling image", "Unable to find image * locally"}},
+	{pulling, NextHost, []string{"Error getting v2 registry"}},
+	{pulling, Unattributed, []string{"pull access denied", "Pulling from", "Error while pulling image", "Unable to find image * locally",
+		"Pulling repository", "error parsing HTTP * response body", "response from daemon: denied", "response from daemon: unauthorized"}},
 	{pulling | downloading | dockerDownload, Unattributed, []string{"error pulling image configuration", "download failed after"}},
 	{pulling | downloading, NextHost, []string{"Download failed, retrying"}},
 
@@ -137,6 +140,7 @@ var markerTable = []struct {
 		"garbage collection failed", "garbage collect required", "trying next host - response was http.StatusNotFound",
 		"trying next host after status: 404", "failed to push", "error pushing image", "Upload failed", "The push refers to",
 		"Not continuing with push", "Attempting next endpoint for push", "error checking push permissions", "login attempt to",
+		"pull chart", "download chart", "chart pull error",
 		"Successfully pulled image", "Pulled image * with image id", "returns image reference"}},
 }
 
@@ -180,27 +184,4 @@ func stageOf(attempt []word) trait {
 		traits |= found.traits & stageTraits
 	}
 	return traits
-}
-
-// Keywords returns strings, in any case, of which every message that matters
-// here holds at least one. Each has seven bytes or more, for a fast scan.
-func Keywords() []string {
-	return []string{
-		"to pull", "pulling", "pulled ", "be pulled", "pull image", "pull access", "pull qps", "pull secret", "pull policy",
-		"pull failed", "pull sandbox", "with pull", "for pull", "pull rate", "docker pull", "podman pull", "crictl pull",
-		"pullimage", "imagepull", "neverpull", "cannotpull", "imageinspect", "inspect image", "imagestatus", "image status",
-		"invalidimagename", "registryunavailable", "signaturevalidation", "default image tag", "invalid reference format",
-		"sandbox image", "sandbox-image.service", "returns sandbox id", "ran pod sandbox", "pod startup duration", "containerstarted", "already present on machine",
-		"removing image", "removeimage", "imagedelete", "imagecreate", "newer image for", "image is up to date",
-		"resolve ref", "resolve image", "source metadata", "next host", "fetch failed", "httpread", "failed to copy:", "anonymous token", "oauth token",
-		"extract layer", "unpack image", "unpacking image", "extraction snapshot", "register layer", "commit on ref",
-		"response from daemon", "api error (", "/images/create", "v2 registry", "find image", "download failed",
-		"initializing source", "pinging container", "pinging docker", "manifest", "bearer token", "bear token", "retrieve auth token",
-		"reading blob", "writing blob", "fetching blob", "image configuration", "/blobs/",
-		"credential provider", "credential plugin", "plugin binary", "parsing the serverurl", "on this platform", "repository name must", "credentialproviderrequest", "provide credentials", "cri auth plugins", "ecr authorization token",
-		"credentials from ecr", "basic auth credentials", "authorization token has expired", "toomanyrequests", "schema 1", "schema1 image",
-		"docker image format", "signature key", "image rejected", "rejected by policy", "short-name", "short name", "unqualified",
-		"layer verification", "runtime.v1.imageservice", "runtime.v1alpha2.imageservice", "image-specific operation",
-		"ecr:batchgetimage", "ecr:getdownloadurl", "found in image index", "unknown blob", "content descriptor", "for unknown type",
-	}
 }

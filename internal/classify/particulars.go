@@ -31,7 +31,7 @@ func init() {
 // the outermost wrapper have it as the user wrote it; inner ones normalise it.
 func (m Message) image() string {
 	for _, key := range []string{` image=`, `"image":`, ` remote=`} {
-		if at := strings.LastIndex(m.Text, key); at >= 0 {
+		if at := strings.Index(m.Text, key); at >= 0 {
 			if name, _ := nameAt(m.Text[at+len(key):]); name != "" && !strings.HasPrefix(name, "sha256:") {
 				return name
 			}

@@ -98,7 +98,7 @@ func (r request) traits(image string) trait {
 	case kind == "manifests":
 		return toManifest | pulling
 	case kind == "blobs":
-		return pulling
+		return toBlob | pulling
 	default:
 		return 0
 	}
@@ -107,7 +107,7 @@ func (r request) traits(image string) trait {
 // inferred returns the traits that follow from a request and a stage together.
 func (r request) inferred(traits trait) trait {
 	switch {
-	case traits.has(daemon) && r.isRegistryAPI():
+	case r.path == "v2/", traits.has(daemon) && r.isRegistryAPI():
 		return pulling
 	case traits&(resolving|tokenRequest) != 0 || r.isRegistryAPI():
 		return 0

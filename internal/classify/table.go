@@ -20,11 +20,18 @@ var kubeletRules = []rule{
 		"failed to validate credential provider config", "credential provider plugin did not return a valid",
 		"plugin binary executable * did not exist", "plugin binary executable did not exist", "plugin binary directory * did not exist",
 		"credential plugin response did not match", "while requesting ECR authorization token", "error getting credentials from ECR",
+		"Failed to get credential from ACR",
 		// Docker's helper, installed as if it were a provider, takes the request for an address.
 		"Error parsing the serverURL error parse URL", "serverURL kind CredentialProviderRequest",
 	}},
 	{cause: f.PullSecretMissing, proof: anywhere, phrases: []string{
 		"FailedToRetrieveImagePullSecret", "Unable to retrieve some image pull secrets", "Unable to retrieve pull secret",
+	}},
+	// Newer kubelets decode a pod's secrets before they pull, and give the decoder's error as the container's.
+	{cause: f.PullSecretMalformed, proof: anywhere, phrases: []string{
+		"failed to * for * with illegal base64 data", "failed to * for * with unable to parse auth field",
+		"Failed: Error: illegal base64 data", "kubelet Error: illegal base64 data", "Failed * Error: illegal base64 data",
+		"Error: unable to parse auth field, must be formatted",
 	}},
 	{cause: f.NeverPull, proof: anywhere, phrases: []string{
 		"ErrImageNeverPull", "Init:ErrImageNeverPull", "is not present with pull policy of Never",
@@ -36,6 +43,7 @@ var kubeletRules = []rule{
 	{cause: f.InvalidReference, phrases: []string{
 		"couldn't parse image", "failed to parse image reference", "must be lowercase", "invalid checksum digest",
 		"unsupported digest algorithm", "repository name must", "cannot specify 64-byte hexadecimal strings", "invalid tag format",
+		"object required", "hostname required", "name invalid",
 		"references with both a tag and digest are currently not supported",
 	}},
 	{cause: f.ShortNameUnresolved, proof: anywhere, phrases: []string{
@@ -72,9 +80,13 @@ var nodeRules = []rule{
 		"unexpected commit digest", "unexpected commit size", "failed size validation", "Digest did not match",
 		"digest mismatch", "image config verification failed", "manifest verification failed", "image verification failed",
 		"Manifest does not match provided manifest digest", "does not match expected digest", "blob size mismatch",
-		"Size mismatch when copying", "wrong diff id calculated on extraction", "failed to read expected number of bytes",
-		"short read: expected", "gzip: invalid checksum", "flate: corrupt input", "layers from manifest don't match image configuration",
+		"Size mismatch when copying", "wrong diff id calculated on extraction",
+		"gzip: invalid checksum", "flate: corrupt input", "layers from manifest don't match image configuration",
 		"invalid rootfs in image configuration", "unexpected digest",
+	}},
+	{cause: f.ImageStoreCorrupt, proof: anywhere, phrases: []string{
+		"containerd container: copying of parent failed: failed to stat", "containerd container: failed to stat parent",
+		"containerd container: parent snapshot * does not exist", "containerd container: failed to create snapshot: missing parent",
 	}},
 	{cause: f.ImageStoreCorrupt, or: or(f.UnpackFailed), phrases: []string{
 		"parent snapshot * does not exist", "missing parent * bucket", "failed to stat parent", "failed to stat snapshot",
@@ -165,7 +177,11 @@ var transportRules = []rule{
 
 // The registry said why.
 var registryRules = []rule{
-	{cause: f.RateLimited, proof: anywhere, phrases: []string{"toomanyrequests", "reached your pull rate limit", "unauthenticated pull rate limit"}},
+	{cause: f.RateLimited, proof: anywhere, phrases: []string{
+		"toomanyrequests: retry-after", "toomanyrequests: Rate exceeded", "toomanyrequests: too many requests",
+		"toomanyrequests: Data limit exceeded", "reached your pull rate limit", "unauthenticated pull rate limit",
+	}},
+	{cause: f.RateLimited, proof: inDaemon, phrases: []string{"toomanyrequests"}},
 	{cause: f.RateLimited, phrases: append(status(429), "too many requests", "Rate exceeded", "Data limit exceeded", "rate limit exceeded",
 		"Egress is over the account limit")},
 	{cause: f.TokenExpired, proof: anywhere, phrases: []string{"Your authorization token has expired"}},
@@ -256,7 +272,9 @@ var statusRules = []rule{
 	{cause: f.CredentialsRejected, or: or(f.CredentialsMissing), phrases: []string{"invalid username/password"}},
 	{cause: f.AccessDenied, or: or(f.CredentialsMissing), when: tokenRequest, phrases: forbidden},
 	{cause: f.BlobDenied, when: downloading, unless: resolving | toManifest, phrases: forbidden},
-	{cause: f.RegistryRefused, or: or(f.AccessDenied, f.ProxyFailure), proof: inDaemon, phrases: []string{"error parsing HTTP 403 response body"}},
+	{cause: f.RegistryRefused, or: or(f.AccessDenied, f.ProxyFailure), phrases: []string{"error parsing HTTP 403 response body"}},
+	// containerd looks for a digest among the blobs once it is not among the manifests, and ECR wants another right for that.
+	{cause: f.AccessDenied, or: or(f.TagMissing), when: resolving | toBlob, phrases: forbidden},
 	{cause: f.AccessDenied, or: or(f.TokenExpired, f.RepositoryMissing), when: ecr, phrases: forbidden},
 	{cause: f.AccessDenied, or: or(f.CredentialsMissing), phrases: []string{"denied: access forbidden"}},
 	{cause: f.RepositoryMissing, when: officialImage, phrases: vagueDenials},
@@ -269,13 +287,11 @@ var statusRules = []rule{
 	{cause: f.CredentialsRejected, or: or(f.CredentialsMissing), phrases: []string{"request to URL: 401"}},
 	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected, f.ProviderFailed), when: ecr, phrases: unauthorized},
 	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected), phrases: unauthorized},
-	{cause: f.CredentialsMissing, or: or(f.CredentialsRejected), proof: inDaemon, phrases: []string{
-		"daemon: unauthorized", "authentication required",
-	}},
 	{cause: f.ContentMissing, when: downloading, unless: resolving, phrases: append(status(404), "not found")},
 	// ECR answers 400 to a token from another region.
 	{cause: f.RegistryRefused, or: or(f.CredentialsRejected), when: ecr, phrases: status(400)},
-	{cause: f.RegistryRefused, phrases: append(status(400, 402, 405, 406, 410, 412, 421, 451), "unknown: bad request")},
+	{cause: f.RegistryRefused, phrases: append(status(400, 402, 405, 406, 410, 412, 421, 451), "unknown: bad request",
+		"stopped after 10 redirects")},
 }
 
 // Nothing more exact was said.
@@ -288,7 +304,10 @@ var fallbackRules = []rule{
 	}},
 	{cause: f.UnpackFailed, or: or(f.ContentCorrupt), phrases: []string{"invalid tar header", "gzip: invalid header", "magic number mismatch"}},
 	{cause: f.ContentCorrupt, or: or(f.UnpackFailed), when: unpacking, phrases: []string{"unexpected EOF"}},
-	{cause: f.ContentCorrupt, or: or(f.NetworkUnreachable), phrases: []string{"unexpected EOF"}},
+	// A download that containerd cancels for lack of progress can end so too.
+	{cause: f.ContentCorrupt, or: or(f.NetworkUnreachable, f.PullTimeout), phrases: []string{
+		"unexpected EOF", "failed to read expected number of bytes", "short read: expected",
+	}},
 	{cause: f.UnpackFailed, phrases: []string{
 		"failed to extract layer", "failed to register layer", "failed to unpack image", "error unpacking image",
 		"failed to prepare extraction snapshot", "ApplyLayer", "processing tar file", "adding layer with blob",
@@ -296,10 +315,15 @@ var fallbackRules = []rule{
 	}},
 	{cause: f.ContentCorrupt, or: or(f.ImageStoreCorrupt), phrases: []string{"failed commit on ref", "unexpected end of JSON input"}},
 	{cause: f.SandboxImageMissing, when: sandbox, unless: resolving, phrases: []string{"image * not found", "No such image", "image not known"}},
+	{cause: f.ImageStoreCorrupt, proof: anywhere, phrases: []string{"failed to get image from containerd"}},
+	{cause: f.UnpackFailed, or: or(f.ImageStoreCorrupt), phrases: []string{"read-only file system", "input/output error", "structure needs cleaning"}},
+	{cause: f.MediaTypeUnsupported, phrases: []string{"manifest invalid"}},
 	{cause: f.TagMissing, or: or(f.RepositoryMissing), unless: inspecting, phrases: append(status(404), "not found", "404 page not found")},
 	{cause: f.RegistryUnavailable, or: or(f.NetworkUnreachable), proof: anywhere, phrases: []string{"RegistryUnavailable"}},
 	{cause: f.RegistryUnavailable, or: or(f.NetworkUnreachable), phrases: []string{"because the registry is"}},
-	{cause: f.NetworkUnreachable, phrases: []string{"EOF"}},
+	{cause: f.NetworkUnreachable, phrases: append(status(408), "EOF")},
+	// A web page came where JSON should have.
+	{cause: f.ProxyFailure, or: or(f.MediaTypeUnsupported), phrases: []string{"invalid character '<' looking for beginning of value"}},
 	// containerd words a 404 differently, so a status that was cut off here was a refusal.
 	{cause: f.CredentialsMissing, or: or(f.AccessDenied, f.CredentialsRejected), phrases: []string{
 		"failed with status code [manifests", "unexpected status code [manifests", "pull access denied",

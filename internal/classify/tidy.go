@@ -15,7 +15,8 @@ var (
 
 // tidy undoes what logging and pasting do to an error.
 func tidy(text string) string {
-	if strings.ContainsAny(text, "&“”‘’\u00a0\u200b") {
+	// These are the first bytes of all that typography replaces; a search for one byte is far the fastest.
+	if has := func(c byte) bool { return strings.IndexByte(text, c) >= 0 }; has(0xE2) || has(0xC2) || has('&') && has(';') {
 		text = typography.Replace(text)
 	}
 	text = unescape(unwrap(text))

@@ -18,6 +18,9 @@ const (
 
 var vocabulary = map[string]term{"": unknown, "*": wildcard, "URL": anyURL, "SCHEMA1": schema1}
 
+// lengths has a bit for the length of each word in the vocabulary, by its first letter. It saves most lookups.
+var lengths [256]uint64
+
 // A word is a run of text between spaces or brackets, less trailing punctuation.
 type word struct {
 	term       term
@@ -47,7 +50,7 @@ func spans(text string) iter.Seq2[int, int] {
 				}
 			}
 			end := next
-			for end > start && strings.IndexByte(":.!?,", text[end-1]) >= 0 {
+			for end > start && isStop(text[end-1]) {
 				end--
 			}
 			if end > start && !yield(start, end) {
@@ -56,6 +59,8 @@ func spans(text string) iter.Seq2[int, int] {
 		}
 	}
 }
+
+func isStop(c byte) bool { return c == ':' || c == '.' || c == ',' || c == '!' || c == '?' }
 
 func isURL(s string) bool { return strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") }
 
@@ -74,11 +79,13 @@ func split(text string) []word {
 func termOf(s string) term {
 	var lower [48]byte
 	switch {
+	case s == "":
+		return unknown
 	case isURL(s):
 		return anyURL
 	case strings.HasPrefix(s, "application/vnd.docker.distribution.manifest.v1+"):
 		return schema1
-	case len(s) > len(lower) || s == "*":
+	case len(s) > len(lower) || lengths[s[0]|0x20]&(1<<len(s)) == 0 || s == "*":
 		return unknown
 	}
 	for i := range len(s) {
@@ -139,6 +146,7 @@ func learn(s string) term {
 	}
 	if _, known := vocabulary[s]; !known {
 		vocabulary[s] = term(len(vocabulary))
+		lengths[s[0]|0x20] |= 1 << len(s)
 	}
 	return vocabulary[s]
 }

@@ -20,11 +20,11 @@ import (
 // The limits that keep memory flat however many different failures there are.
 const (
 	// troubleBudget is the bytes that may go to telling images apart. After it, failures are kept by registry.
-	troubleBudget = 10 << 20
+	troubleBudget = 6 << 20
 	maxRegistries = 200
 	maxListed     = 100
 	// maxRemembered bounds each table of pods and images.
-	maxRemembered = 20_000
+	maxRemembered = 16_000
 	// contextReach is how many lines after "Pulling IMAGE" an error with no name is still about it.
 	contextReach = 8
 )
@@ -59,7 +59,6 @@ type key struct {
 
 // Add takes one record.
 func (a *Analysis) Add(r logs.Record) {
-	a.guess.Observe(r.Program, r.Text)
 	if !r.Time.IsZero() && r.Time.Year() != 0 {
 		a.year = r.Time.Year()
 	}
@@ -72,7 +71,9 @@ func (a *Analysis) Add(r logs.Record) {
 		a.addFailure(verdict, r, message.Text)
 	} else if event, ok := message.Event(); ok {
 		a.addEvent(event, r, message.Text)
+		return // events are many, and tell nothing of the distribution that failures do not
 	}
+	a.guess.Observe(r.Program, r.Text)
 }
 
 func (a *Analysis) imageInContext(r logs.Record) string {

@@ -3,6 +3,7 @@ package explain
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
@@ -89,6 +90,9 @@ func (t *trouble) doubt() int {
 	return len(t.verdict.Alternatives)
 }
 
+// The lines about one attempt stand this close together.
+const sameAttempt = 2 * time.Second
+
 // parentOf picks, among surer troubles of the same image, the one that t is another telling of.
 func parentOf(t *trouble, surer []*trouble) *trouble {
 	var parent *trouble
@@ -98,7 +102,7 @@ func parentOf(t *trouble, surer []*trouble) *trouble {
 			return candidate
 		case candidate.cause == finding.ProviderFailed:
 		case t.explained():
-			if candidate.doubt() == 0 && t.verdict.Fits(candidate.cause) && sharePods(t, candidate) && !t.apart(candidate.period, 0) {
+			if candidate.doubt() == 0 && t.verdict.Fits(candidate.cause) && sharePods(t, candidate) && !t.apart(candidate.period, sameAttempt) {
 				return candidate
 			}
 		// A back-off waits on the latest failure of its own pod.

@@ -30,7 +30,7 @@ type Group struct {
 
 // Catalogue lists every cause, in the order that the manual presents them.
 func Catalogue() []Group {
-	return slices.Concat(pullGroups, nodeGroups, rolloutGroups, addonGroups)
+	return slices.Concat(pullGroups, nodeGroups, rolloutGroups, addonGroups, mirrorGroups)
 }
 
 var entries = sync.OnceValue(func() map[Cause]Entry {

@@ -95,7 +95,7 @@ var pullGroups = []Group{
 		},
 		{
 			ID: PullSecretMissing, Severity: Error,
-			Title: "A pull secret does not exist",
+			Title: "The kubelet cannot retrieve a pull secret",
 			Explanation: "The pod or its service account names an image pull secret that the kubelet cannot read. Secrets " +
 				"belong to one namespace, so each namespace needs its own.",
 			Lookalikes: "The kubelet gives this warning for pods that pull well by other means too. A secret that fails to " +

@@ -3,6 +3,7 @@ package logs
 import (
 	"encoding/binary"
 	"fmt"
+	"strings"
 )
 
 // A keywordSet finds the first of many keywords, in any case, at several times grep's speed.
@@ -19,7 +20,7 @@ type keywordSet struct {
 const (
 	stride      = 4
 	minKeyword  = 2*stride - 1
-	hashBits    = 14
+	hashBits    = 15
 	foldingBits = 0x20202020
 )
 
@@ -35,7 +36,8 @@ func newKeywordSet(keywords []string) *keywordSet {
 		if len(keyword) < minKeyword {
 			panic(fmt.Sprintf("keyword %q is shorter than %d bytes", keyword, minKeyword))
 		}
-		for offset := range stride {
+		from := rarestPart(keyword)
+		for offset := from; offset < from+stride; offset++ {
 			slot := &set.slots[hash([]byte(keyword[offset:]))]
 			if *slot == 0 {
 				set.candidates = append(set.candidates, nil)
@@ -47,6 +49,28 @@ func newKeywordSet(keywords []string) *keywordSet {
 	return set
 }
 
+// commonText is the kind of thing that every line of a node's log says.
+const commonText = ` containerd[ container containerid containerstatus kubelet kubernetes.io/ sandbox podsandbox image failed to error ` +
+	`err="rpc pod="namespace name= message level=info msg=" started for the volume operation executor successfully returns ` +
+	`reconciler connection request response with node event systemd service from "image": "time`
+
+// rarestPart returns where the seven bytes of keyword start that will least often raise false hopes.
+func rarestPart(keyword string) int {
+	best, fewest := 0, stride+1
+	for from := 0; from+minKeyword <= len(keyword); from++ {
+		common := 0
+		for at := from; at < from+stride; at++ {
+			if strings.Contains(commonText, keyword[at:at+stride]) {
+				common++
+			}
+		}
+		if common < fewest {
+			best, fewest = from, common
+		}
+	}
+	return best
+}
+
 func hash(four []byte) uint32 {
 	const goldenRatio = 0x9E3779B1
 	return (binary.LittleEndian.Uint32(four) | foldingBits) * goldenRatio >> (32 - hashBits)
@@ -54,12 +78,33 @@ func hash(four []byte) uint32 {
 
 // index returns a position within the first keyword in text, or -1.
 func (s *keywordSet) index(text []byte) int {
-	for at := 0; at+stride <= len(text); at += stride {
-		if slot := s.slots[hash(text[at:at+stride])]; slot != 0 && s.confirm(slot, text, at) {
+	for at := s.skip(text, 0); at+stride <= len(text); at = s.skip(text, at+stride) {
+		if slot := s.slots[hash(text[at:])]; slot != 0 && s.confirm(slot, text, at) {
 			return at
 		}
 	}
 	return -1
+}
+
+// skip passes over text where no keyword can be, four positions to a branch.
+func (s *keywordSet) skip(text []byte, at int) int {
+	for ; at+4*stride <= len(text); at += 4 * stride {
+		block := (*[4 * stride]byte)(text[at:])
+		first, second, third := s.slots[hash(block[0:])], s.slots[hash(block[4:])], s.slots[hash(block[8:])]
+		if first|second|third|s.slots[hash(block[12:])] != 0 {
+			switch {
+			case first != 0:
+				return at
+			case second != 0:
+				return at + stride
+			case third != 0:
+				return at + 2*stride
+			default:
+				return at + 3*stride
+			}
+		}
+	}
+	return at
 }
 
 func (s *keywordSet) confirm(slot uint16, text []byte, at int) bool {

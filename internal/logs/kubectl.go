@@ -9,7 +9,7 @@ import (
 // formatKeywords pick out the lines that give context to others, and those whose keywords are hidden.
 func formatKeywords() []string {
 	return []string{
-		"name:   ", "namespace: ", "node:   ", "image: ", `"image": `, "successfully assigned",
+		"name:   ", "namespace: ", "node:   ", "image: ", `"image":`, "successfully assigned",
 		// journalctl -o json writes a message that has colours in it as an array of numbers.
 		`"message":[`, `"message" : [`,
 	}

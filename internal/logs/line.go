@@ -44,6 +44,9 @@ func undecorate(text string) string {
 	for strings.HasPrefix(text, "> ") && !strings.Contains(text[:min(len(text), 12)], "=") {
 		text = text[2:]
 	}
+	if strings.IndexByte(text, "│"[0]) < 0 {
+		return text
+	}
 	for _, border := range []string{"│", "┃", "║"} {
 		if !strings.Contains(text, border) {
 			continue
@@ -129,7 +132,7 @@ func cutKlogHeader(text string) (stamp time.Time, rest string, ok bool) {
 		if strings.IndexByte("IWEF", text[at]) < 0 || text[at+5] != ' ' || at > 0 && text[at-1] == ' ' {
 			continue
 		}
-		if stamp, err := time.Parse(layout, text[at+1:][:len(layout)]); err == nil {
+		if stamp, ok = yearlessTime(number(text[at+1:at+3]), number(text[at+3:at+5]), text[at+6:][:len("15:04:05.000000")]); ok {
 			_, rest, ok = strings.Cut(text[end:], "] ")
 			return stamp, rest, ok
 		}
@@ -139,7 +142,7 @@ func cutKlogHeader(text string) (stamp time.Time, rest string, ok bool) {
 
 // podIn returns the pod that a message of the kubelet or a runtime names.
 func podIn(text string) string {
-	if at := strings.LastIndex(text, ` pod="`); at >= 0 {
+	if at := strings.Index(text, ` pod="`); at >= 0 {
 		pod, _, closed := strings.Cut(text[at+len(` pod="`):], `"`)
 		if closed && !strings.Contains(pod, "\n") {
 			return pod

@@ -8,7 +8,6 @@ import (
 
 // Parsing accepts a fraction after the seconds whether or not a layout shows one.
 var (
-	syslogLayouts = []string{time.Stamp}
 	isoLayouts    = []string{time.RFC3339, "2006-01-02T15:04:05-0700", "2006-01-02T15:04:05"}
 	spacedLayouts = []string{time.DateTime, time.DateTime + "Z07:00"}
 )
@@ -21,14 +20,16 @@ func cutTime(text string) (stamp time.Time, rest string, ok bool) {
 	}
 	// Each form is told by its punctuation, since a failed parse is slow.
 	var layouts []string
-	var clock int
 	switch {
 	case text[3] == ' ' && text[6] == ' ' && text[9] == ':':
-		layouts, clock = syslogLayouts, 7
+		month := (strings.Index("   JanFebMarAprMayJunJulAugSepOctNovDec", text[:3])) / len("Jan")
+		clock, rest, _ := strings.Cut(text[7:], " ")
+		stamp, ok = yearlessTime(month, number(strings.TrimPrefix(text[4:6], " ")), clock)
+		return stamp, rest, ok
 	case text[4] == '-' && text[10] == 'T':
-		layouts, clock = isoLayouts, 11
+		layouts = isoLayouts
 	case text[4] == '-' && text[10] == ' ' && text[13] == ':':
-		layouts, clock = spacedLayouts, 11
+		layouts = spacedLayouts
 	case text[3] == ' ' && text[8] == '-' && text[14] == ' ':
 		// journalctl -o short-full: a weekday before, and a zone after.
 		stamp, rest, ok = cutTime(text[4:])
@@ -37,6 +38,7 @@ func cutTime(text string) (stamp time.Time, rest string, ok bool) {
 	default:
 		return stamp, text, false
 	}
+	const clock = len(time.DateOnly) + 1
 	end := len(text)
 	if space := strings.IndexAny(text[clock:], " \t"); space >= 0 {
 		end = clock + space
@@ -47,6 +49,34 @@ func cutTime(text string) (stamp time.Time, rest string, ok bool) {
 		}
 	}
 	return stamp, text, false
+}
+
+// yearlessTime reads the clock of syslog and klog, 15:04:05 with or without
+// microseconds. These are on nearly every line, and time.Parse is too slow for that.
+func yearlessTime(month, day int, clock string) (time.Time, bool) {
+	if len(clock) < len(time.TimeOnly) || clock[2] != ':' || clock[5] != ':' {
+		return time.Time{}, false
+	}
+	hour, minute, second, micro := number(clock[:2]), number(clock[3:5]), number(clock[6:8]), 0
+	if len(clock) == len("15:04:05.000000") {
+		micro = number(clock[9:])
+	}
+	if month < 1 || month > 12 || day < 1 || day > 31 || min(hour, minute, second, micro) < 0 || hour > 23 {
+		return time.Time{}, false
+	}
+	return time.Date(0, time.Month(month), day, hour, minute, second, micro*1000, time.UTC), true
+}
+
+// number returns the value of a few digits, or -1.
+func number(digits string) int {
+	n := 0
+	for i := range len(digits) {
+		if digits[i] < '0' || digits[i] > '9' {
+			return -1
+		}
+		n = n*10 + int(digits[i]-'0')
+	}
+	return n
 }
 
 // startsWithDate is looser than cutTime: it need only tell a new log line from the rest of a wrapped one.

@@ -41,7 +41,10 @@ func (a *advisor) deniedByECR() {
 	if a.principal != "" && a.action != "" {
 		a.note("ECR denied " + a.action + " to " + a.principal + ".")
 	}
-	if a.mayBe(finding.TokenExpired) {
+	if a.mayBe(finding.TagMissing) {
+		a.decide("Ask ECR for the digest. This refusal comes from containerd's second try, which usually means that the first found nothing.",
+			a.ecrGetImage())
+	} else if a.mayBe(finding.TokenExpired) {
 		a.decide("On the node, ask ECR with the node's role. A denial says which policy lacks what. Success means that the "+
 			"kubelet sent an expired token or another identity's.", a.ecrGetImage())
 	} else if a.ambiguous() && !a.ownedByAWS() {
