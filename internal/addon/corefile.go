@@ -1,0 +1,128 @@
+package addon
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coredns/corefile-migration/migration"
+	"github.com/coredns/corefile-migration/migration/corefile"
+)
+
+// migrateCorefile returns the Corefile as another version of CoreDNS needs it, with notes for the user.
+//
+// CoreDNS's own library decides what changes. But it prints the whole file anew, without comments and
+// without whatever is nested three deep, so its changes are carried over to the user's text line by line.
+func migrateCorefile(text string, from, to Version) (string, []string, error) {
+	blocks, err := parseCorefile(text)
+	if err != nil {
+		return "", nil, err
+	}
+	m := corefileMigration{from: nearestMigratable(from), to: nearestMigratable(to), editor: newEditor(text)}
+	if to.line().compare(m.to.line()) > 0 {
+		m.note("surepull knows the Corefile up to CoreDNS %s: read the release notes from there to %s.", m.to.number(), to.number())
+	}
+	if to.atLeast(1, 9, 0) && !from.atLeast(1, 9, 0) {
+		m.note("From 1.9.0 CoreDNS does not answer wildcard queries such as any.any.svc.cluster.local.")
+	}
+	for _, block := range blocks {
+		if to.atLeast(1, 7, 0) && slices.ContainsFunc(block.children, named("federation")) {
+			return "", nil, fmt.Errorf("line %d: the block uses the federation plugin, which CoreDNS 1.7.0 removed", block.first)
+		}
+		if m.from != m.to {
+			if err := m.migrate(block); err != nil {
+				return "", nil, fmt.Errorf("line %d: %w", block.first, err)
+			}
+		}
+	}
+	return m.editor.String(), m.notes, nil
+}
+
+// nearestMigratable returns the newest release that the library knows and that is no newer than v, or else its oldest.
+func nearestMigratable(v Version) Version {
+	var known []Version
+	for _, name := range migration.ValidVersions() {
+		if release, ok := ParseVersion(name); ok {
+			known = append(known, release)
+		}
+	}
+	slices.SortFunc(known, Version.compare)
+	nearest := known[0]
+	for _, release := range known {
+		if release.compare(v) <= 0 {
+			nearest = release
+		}
+	}
+	return nearest
+}
+
+type corefileMigration struct {
+	from, to Version
+	editor   *editor
+	notes    []string
+}
+
+func (m *corefileMigration) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(m.notes, note) {
+		m.notes = append(m.notes, note)
+	}
+}
+
+func (m *corefileMigration) migrate(block *directive) error {
+	if block.words[0] == "import" || slices.ContainsFunc(block.children, named("import")) {
+		m.note("What the Corefile imports is not migrated.")
+	}
+	if block.crowded() {
+		m.note("The block on line %d of the Corefile has a brace that shares a line with a directive, and is not migrated.", block.first)
+		return nil
+	}
+	if len(block.children) == 0 {
+		return nil
+	}
+	before, after, err := m.ask(m.editor.text(block))
+	if err != nil {
+		return err
+	}
+	if len(before) != 1 || len(after) == 0 || !m.editor.carryOver(block, before[0], after[0]) {
+		return errors.New("the block is written in a way that cannot be migrated safely")
+	}
+	for _, split := range after[1:] { // stub domains become blocks of their own
+		m.editor.insertAfter(block.last, split.render("", indentOf(m.editor.line(block.children[0].first))))
+	}
+	return nil
+}
+
+// ask returns a block as the library prints it, untouched and migrated.
+func (m *corefileMigration) ask(block string) (before, after []*directive, err error) {
+	defer func() {
+		// The library indexes arguments that a valid Corefile may leave out, such as the kubernetes plugin's zone.
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("CoreDNS's migration library cannot read the block: %v", fault)
+		}
+	}()
+	untouched, err := corefile.New(block)
+	if err != nil {
+		return nil, nil, err
+	}
+	var migrated string
+	if m.from.compare(m.to) < 0 {
+		migrated, err = migration.Migrate(m.from.number(), m.to.number(), block, false)
+	} else {
+		migrated, err = migration.MigrateDown(m.from.number(), m.to.number(), block)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if before, err = parseCorefile(untouched.ToString()); err != nil {
+		return nil, nil, err
+	}
+	after, err = parseCorefile(migrated)
+	return before, after, err
+}
+
+func named(name string) func(*directive) bool {
+	return func(d *directive) bool { return d.words[0] == name }
+}
+
+func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }

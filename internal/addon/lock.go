@@ -1,0 +1,146 @@
+package addon
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	// One lock covers all add-ons: when two roll at once, a failure of one looks like a failure of the other.
+	lockName     = "surepull-addon"
+	lockDuration = 15 * time.Second
+	lockRenewal  = 2 * time.Second
+)
+
+var errLockLost = errors.New("another run has taken over the lock, and this one has stopped")
+
+// A lock is a Lease that this run holds.
+//
+// client-go's leader election waits for as long as the lease is held, and gives it up whenever
+// the API server is away for a few seconds. A run must refuse in the one case and carry on in the other.
+type lock struct {
+	leases coordination.LeaseInterface
+	holder string
+
+	mu    sync.Mutex // guards lease
+	lease *coordinationv1.Lease
+}
+
+// withLock runs work while no other run can. The context of work ends if the lock is lost.
+func (c *Cluster) withLock(ctx context.Context, say func(string), work func(context.Context, *lock) error) error {
+	host, _ := os.Hostname() // only a hint for whoever finds the lock taken
+	l := &lock{leases: c.Kube.CoordinationV1().Leases(Namespace), holder: fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6])}
+	if err := l.acquire(ctx, say); err != nil {
+		return err
+	}
+	held, stop := context.WithCancelCause(ctx)
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		for sleep(held, lockRenewal) == nil {
+			if err := l.renew(held); errors.Is(err, errLockLost) {
+				stop(err)
+			}
+		}
+	})
+	err := work(held, l)
+	stop(nil)
+	renewer.Wait()
+	if errors.Is(context.Cause(held), errLockLost) {
+		return errLockLost
+	}
+	l.release(ctx)
+	return err
+}
+
+// acquire takes a free lock, or one that it has watched go unrenewed. It trusts no other machine's clock.
+func (l *lock) acquire(ctx context.Context, say func(string)) error {
+	var first *coordinationv1.Lease
+	var since time.Time
+	for {
+		lease, err := l.leases.Get(ctx, lockName, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: lockName, Labels: ownLabels}}
+			l.lease, err = l.leases.Create(ctx, l.claim(lease), metav1.CreateOptions{})
+			return acquired(err)
+		case err != nil:
+			return acquired(err)
+		case first == nil:
+			first, since = lease, time.Now()
+			say(fmt.Sprintf("%s holds the lock; waiting up to %s to see whether it is alive", holderOf(lease), lockDuration))
+		case !lease.Spec.RenewTime.Equal(first.Spec.RenewTime):
+			return refuse("another run (%s) is changing this cluster's add-ons; nothing was changed", holderOf(lease))
+		case time.Since(since) >= lockDuration:
+			l.lease, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
+			return acquired(err)
+		}
+		if err := sleep(ctx, lockRenewal/4); err != nil {
+			return err
+		}
+	}
+}
+
+func acquired(err error) error {
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		return refuse("another run has just begun to change this cluster's add-ons; nothing was changed")
+	}
+	if err != nil {
+		return fmt.Errorf("taking the lock, Lease %s/%s: %w", Namespace, lockName, err)
+	}
+	return nil
+}
+
+func holderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
+
+func (l *lock) claim(lease *coordinationv1.Lease) *coordinationv1.Lease {
+	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &l.holder, new(metav1.NowMicro())
+	lease.Spec.LeaseDurationSeconds = new(int32(lockDuration / time.Second))
+	return lease
+}
+
+// renew also proves that the lock is still this run's, so each step that writes begins with it.
+func (l *lock) renew(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lease, err := l.leases.Get(ctx, lockName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && holderOf(lease) != l.holder {
+		return errLockLost
+	}
+	if err == nil {
+		lease, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("renewing the lock: %w", err)
+	}
+	l.lease = lease
+	return nil
+}
+
+// release works after an interruption too. If it fails, the next run waits for the lease to lapse.
+func (l *lock) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockRenewal)
+	defer cancel()
+	if l.renew(ctx) == nil {
+		_ = l.leases.Delete(ctx, lockName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &l.lease.ResourceVersion}})
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,114 @@
+package addon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/surepull/surepull/internal/imageref"
+)
+
+// PlanRollback works out how to undo the last upgrade, whether it finished or not. It changes nothing.
+func (c *Cluster) PlanRollback(ctx context.Context, a Addon) *Plan {
+	p := c.newPlan(a, Rollback)
+	var err error
+	if p.state, p.savedState, err = c.loadState(ctx, a); err != nil {
+		return p.finish(err)
+	}
+	switch p.state.Phase {
+	case "":
+		return p.finish(refuse("there is nothing to roll back: surepull has saved no upgrade of %s in this cluster", a.Name))
+	case phaseRolledBack:
+		p.Outcome = Unneeded
+		return p
+	default:
+		in, err := c.installation(ctx, a)
+		if err != nil {
+			return p.finish(err)
+		}
+		return p.finish(c.prepareRollback(ctx, p, in))
+	}
+}
+
+func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation) error {
+	p.From, p.To, p.Resumed = p.state.To, p.state.From, p.state.Phase == phaseRollingBack
+	if err := c.stillUnmanaged(ctx, p, in); err != nil {
+		return err
+	}
+	var left []Change
+	var err error
+	if p.Changes, left, err = c.undoing(ctx, p.state); err != nil {
+		return err
+	}
+	if len(left) > 0 {
+		p.note("This rollback is partial: %s.", leftAlone(left))
+	}
+	if !slices.ContainsFunc(p.Changes, isImage) {
+		return c.rehearse(ctx, in, p.Changes)
+	}
+	old := imageref.MustParse(p.To) // decodeState has read it
+	switch result, failure := c.pulls(ctx, in, old); {
+	case failure == nil:
+		p.verified(result, in)
+	case failure.Failure.Conclusive():
+		return fmt.Errorf("there is no way back (choose an image that exists with surepull addon upgrade --version): %w", failure)
+	default:
+		// Nodes may hold the image or reach it, and whoever rolls back is in a hurry.
+		p.note("Whether the old image still pulls is not known: %v.", failure.Failure)
+	}
+	version, _ := ParseVersion(old.Tag())
+	for _, fault := range in.skew(version) {
+		p.note("After the rollback, %s.", fault)
+	}
+	return c.rehearse(ctx, in, p.Changes)
+}
+
+// stillUnmanaged refuses to go on with saved changes once a tool has adopted the add-on.
+// Not knowing is no reason to stop: that was settled when the upgrade began.
+func (c *Cluster) stillUnmanaged(ctx context.Context, p *Plan, in installation) error {
+	if p.ManagedBy, _ = c.manager(ctx, in); p.ManagedBy != (Manager{}) {
+		return refuse("%s is now managed by %s: make the change there, and delete ConfigMap %s/%s", p.Addon, p.ManagedBy, Namespace, stateName(p.addon))
+	}
+	return nil
+}
+
+// undoing returns the changes that take an upgrade back, and the values that are no longer its own.
+func (c *Cluster) undoing(ctx context.Context, s state) (undo, left []Change, err error) {
+	standings, err := c.standings(ctx, s.Changes)
+	if err != nil {
+		return nil, nil, err
+	}
+	undo, left = undoable(s.Changes, standings)
+	return undo, left, nil
+}
+
+func undoable(changes []Change, standings []standing) (undo, left []Change) {
+	for i, change := range changes {
+		switch standings[i] {
+		case made:
+			undo = append(undo, change.reversed())
+		case foreign:
+			left = append(left, change)
+		case pending:
+		}
+	}
+	if slices.ContainsFunc(left, isImage) {
+		// The old flags and Corefile suit the old image, and could break the one that someone has chosen since.
+		return nil, left
+	}
+	// The old pods need their Corefile from the start, and the new ones their role to the end.
+	return inOrder(undo, kindConfigMap, kindDeployment, kindDaemonSet, kindClusterRole), left
+}
+
+func isImage(c Change) bool { return c.Field == fieldImage }
+
+func leftAlone(left []Change) string {
+	names := make([]string, len(left))
+	for i, change := range left {
+		names[i] = change.String()
+	}
+	if slices.ContainsFunc(left, isImage) {
+		return "someone else has since changed " + abridge(names) + ", so nothing is undone"
+	}
+	return "someone else has since changed " + abridge(names) + ", which is left as it is"
+}

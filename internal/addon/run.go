@@ -1,0 +1,173 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/surepull/surepull/internal/scrub"
+)
+
+// RunOptions say how a rollout is watched.
+type RunOptions struct {
+	// Timeout is how long it may go without progress.
+	Timeout time.Duration
+	// Settle is how long the new pods must all stay up. kube-proxy has no readiness probe, so it is "ready" until it crashes.
+	Settle time.Duration
+	// Say is told of each step.
+	Say func(string)
+}
+
+// Run carries out a plan whose outcome is Planned, and records in it what came of that.
+// When ctx ends it stops where it is, and the saved state lets a later run go on.
+func (c *Cluster) Run(ctx context.Context, p *Plan, options RunOptions) {
+	r := run{cluster: c, plan: p, RunOptions: options}
+	err := c.withLock(ctx, r.Say, r.locked)
+	switch {
+	case err == nil:
+	case p.Outcome == Planned:
+		p.Stop(err)
+	case ctx.Err() != nil:
+		p.Reason = "interrupted; " + r.howToFinish()
+	default:
+		p.Reason = scrub.Text(err.Error())
+	}
+}
+
+// A run is a plan being carried out.
+type run struct {
+	RunOptions
+	cluster *Cluster
+	plan    *Plan
+	lock    *lock
+}
+
+func (r *run) locked(ctx context.Context, held *lock) error {
+	r.lock = held
+	_, saved, err := r.cluster.loadState(ctx, r.plan.addon)
+	if err != nil {
+		return err
+	}
+	if saved != r.plan.savedState {
+		return refuse("another run has changed %s since this plan was made: run again", r.plan.Addon)
+	}
+	if r.plan.Action == Rollback {
+		return r.rollBack(ctx)
+	}
+	// The question may have been on the screen for a long time, and the state to be saved replaces the last way back.
+	standings, err := r.cluster.standings(ctx, r.plan.Changes)
+	if err != nil {
+		return err
+	}
+	if i := slices.Index(standings, foreign); i >= 0 {
+		return refuse("someone else has changed %s since this plan was made: run again", r.plan.Changes[i])
+	}
+	return r.upgrade(ctx)
+}
+
+func (r *run) upgrade(ctx context.Context) error {
+	p := r.plan
+	if err := r.enter(ctx, phaseUpgrading); err != nil {
+		return err
+	}
+	p.Outcome = Failed // until it is known to be otherwise
+	r.Say(fmt.Sprintf("saved the previous state in ConfigMap %s/%s", Namespace, stateName(p.addon)))
+	failure := r.rollOut(ctx, p.Changes, watcher{settle: r.Settle, failFast: true})
+	switch {
+	case failure == nil:
+		if err := r.enter(ctx, phaseUpgraded); err != nil {
+			return fmt.Errorf("the rollout is complete, but: %w; %s", err, r.howToFinish())
+		}
+		p.Outcome = Upgraded
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case p.state.NoWayBack:
+		// The upgrade is over, so that the next one may choose another image.
+		return errors.Join(fmt.Errorf("%w; it was not rolled back, because the old image does not pull", failure), r.enter(ctx, phaseUpgraded))
+	}
+	r.Say(failure.Error() + "; rolling back")
+	if err := r.rollBack(ctx); err != nil {
+		return fmt.Errorf("%w; in the rollback, %w", failure, err)
+	}
+	return failure
+}
+
+func (r *run) rollBack(ctx context.Context) error {
+	const settle = 2 * time.Second // the old image is no stranger
+	p := r.plan
+	if err := r.enter(ctx, phaseRollingBack); err != nil {
+		return fmt.Errorf("%w; %s", err, r.howToFinish())
+	}
+	p.Outcome = Failed
+	undo, left, err := r.cluster.undoing(ctx, p.state)
+	if err == nil {
+		err = r.write(ctx, undo)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, r.howToFinish())
+	}
+	var unwell error
+	if !slices.ContainsFunc(left, isImage) {
+		// Failing pods are expected here, until they have been replaced.
+		unwell = r.rollOut(ctx, nil, watcher{settle: settle})
+	}
+	// All is undone that can be, so pods that stay unwell must not bar the next upgrade.
+	if err := r.enter(ctx, phaseRolledBack); err != nil {
+		return fmt.Errorf("%w; %s", err, r.howToFinish())
+	}
+	switch {
+	case unwell != nil:
+		return fmt.Errorf("the old values are back, but %w", unwell)
+	case slices.ContainsFunc(left, isImage):
+		return errors.New(leftAlone(left))
+	case len(left) > 0:
+		p.Outcome = RolledBack
+		return errors.New(leftAlone(left))
+	default:
+		p.Outcome = RolledBack
+		return nil
+	}
+}
+
+// rollOut makes the changes and watches the pods.
+func (r *run) rollOut(ctx context.Context, changes []Change, w watcher) error {
+	if err := r.write(ctx, changes); err != nil {
+		return err
+	}
+	w.cluster, w.addon, w.changes, w.timeout, w.say = r.cluster, r.plan.addon, changes, r.Timeout, r.Say
+	err := w.watch(ctx)
+	if failure, ok := errors.AsType[*rolloutError](err); ok {
+		r.plan.Findings = append(r.plan.Findings, failure.finding)
+	}
+	return err
+}
+
+func (r *run) write(ctx context.Context, changes []Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	if err := r.lock.renew(ctx); err != nil {
+		return err
+	}
+	return r.cluster.write(ctx, changes, metav1.PatchOptions{})
+}
+
+func (r *run) enter(ctx context.Context, next phase) error {
+	if err := r.lock.renew(ctx); err != nil {
+		return err
+	}
+	r.plan.state.Phase = next
+	return r.cluster.saveState(ctx, r.plan.addon, r.plan.state)
+}
+
+func (r *run) howToFinish() string {
+	if r.plan.state.Phase == phaseUpgrading || r.plan.state.Phase == phaseUpgraded {
+		return fmt.Sprintf("run this again to finish the upgrade, or undo it with: surepull addon rollback %s", r.plan.Addon)
+	}
+	return "finish the rollback with: surepull addon rollback " + r.plan.Addon
+}

@@ -1,0 +1,292 @@
+package addon
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/registry"
+)
+
+// A Request asks for an upgrade.
+type Request struct {
+	Addon Addon
+	// Tag is the one to move to, as ParseTag returns it. Empty means the recommended one.
+	Tag string
+	// SelfManaged stands in for EKS's answer where there is none. It overrules no evidence.
+	SelfManaged bool
+	// WithoutRollback allows an upgrade from an image that no longer pulls.
+	WithoutRollback bool
+	KeepCorefile    bool
+}
+
+var versionTag = regexp.MustCompile(`^v\d+\.\d+\.\d+[\w.-]{0,100}$`)
+
+// ParseTag reads the version that a user asks for, with or without its "v".
+func ParseTag(text string) (string, error) {
+	tag := "v" + strings.TrimPrefix(text, "v")
+	if _, ok := ParseVersion(tag); !ok || !versionTag.MatchString(tag) {
+		return "", fmt.Errorf("%q is not an image tag such as v1.34.6-eksbuild.2", text)
+	}
+	return tag, nil
+}
+
+// PlanUpgrade works out an upgrade and checks all that can be checked beforehand. It changes nothing.
+// If an earlier run was interrupted, the plan is to finish that.
+func (c *Cluster) PlanUpgrade(ctx context.Context, request Request) *Plan {
+	u := upgrade{Request: request, cluster: c, plan: c.newPlan(request.Addon, Upgrade)}
+	return u.plan.finish(u.prepare(ctx))
+}
+
+// An upgrade is a plan in the making.
+type upgrade struct {
+	Request
+	installation
+	cluster *Cluster
+	plan    *Plan
+
+	// oldFailure is why the running image does not pull, if it does not.
+	oldFailure *PullError
+	target     Version
+	// touched are the objects that the changes are to.
+	touched []metav1.Object
+}
+
+func (u *upgrade) prepare(ctx context.Context) (err error) {
+	c, p := u.cluster, u.plan
+	if p.state, p.savedState, err = c.loadState(ctx, u.Addon); err != nil {
+		return err
+	}
+	if u.installation, err = c.installation(ctx, u.Addon); err != nil {
+		return err
+	}
+	switch p.state.Phase {
+	case phaseRollingBack:
+		p.Action = Rollback
+		p.note("A rollback was interrupted, and is finished first. Run the upgrade again afterwards.")
+		return c.prepareRollback(ctx, p, u.installation)
+	case phaseUpgrading:
+		return u.resume(ctx)
+	default:
+		return u.begin(ctx)
+	}
+}
+
+func (u *upgrade) begin(ctx context.Context) error {
+	c, p := u.cluster, u.plan
+	p.From = u.image.String()
+	var managerErr error
+	p.ManagedBy, managerErr = c.manager(ctx, u.installation)
+	if err := u.chooseImage(ctx); err != nil {
+		return err
+	}
+	if err := u.planChanges(ctx); err != nil {
+		return err
+	}
+	if len(p.Changes) == 0 {
+		return u.confirmHealthy(ctx)
+	}
+	if err := u.checkOwnership(managerErr); err != nil {
+		return err
+	}
+	if err := u.checkRollout(); err != nil {
+		return err
+	}
+	p.state = state{
+		Phase: phaseUpgrading, Started: time.Now().UTC().Truncate(time.Second),
+		From: p.From, To: p.To, NoWayBack: u.oldFailure != nil && u.oldFailure.Failure.Conclusive(), Changes: p.Changes,
+	}
+	return c.rehearse(ctx, u.installation, p.Changes)
+}
+
+// chooseImage settles on an image that pulls, in the repository that the cluster already uses.
+func (u *upgrade) chooseImage(ctx context.Context) error {
+	c, p := u.cluster, u.plan
+	query := c.query(u.installation, p.ManagedBy)
+	var old registry.Result
+	old, u.oldFailure = c.pulls(ctx, u.installation, u.image)
+	tag := u.Tag
+	if tag == "" {
+		best, err := c.Resolver.Resolve(ctx, query)
+		p.Notes = append(p.Notes, best.Notes...)
+		if err != nil {
+			return err
+		}
+		tag = best.Tag
+		if u.version.compare(best.version) >= 0 && u.version.line().compare(u.ceiling()) <= 0 {
+			// Going back is right only from an image that is not there, so that has to be known.
+			if u.oldFailure == nil {
+				tag = u.image.Tag()
+			} else if !u.oldFailure.Failure.Conclusive() {
+				return u.oldFailure
+			}
+		}
+	}
+	u.target, _ = ParseVersion(tag)
+	image, result, failure := u.image, old, u.oldFailure
+	if tag != u.image.Tag() || failure != nil {
+		image = c.Resolver.open(ctx, u.image).image(tag)
+		result, failure = c.pulls(ctx, u.installation, image)
+	}
+	p.To = image.String()
+	if failure.tagMissing() {
+		return u.refuseMissing(c.Resolver.near(ctx, query, tag))
+	}
+	if failure != nil {
+		return failure
+	}
+	if u.image.Digest() != "" && image.Digest() == "" {
+		p.To += "@" + result.Digest.String()
+	}
+	p.verified(result, u.installation)
+	if faults := u.skew(u.target); len(faults) > 0 {
+		p.Findings = append(p.Findings, skewFinding(p.To, faults))
+		return refuse("%s", strings.Join(faults, "; "))
+	}
+	if u.target.compare(u.version) < 0 {
+		p.note("%s is older than the tag that the cluster names now.", tag)
+	}
+	return nil
+}
+
+// ceiling is the newest line on which the running version may stay.
+func (u *upgrade) ceiling() line {
+	if u.Addon == KubeProxy {
+		return u.server.line()
+	}
+	return u.version.line()
+}
+
+func (u *upgrade) refuseMissing(near []string) error {
+	f := finding.New(finding.TagMissing)
+	f.Registry, f.Images = u.image.Host(), []string{u.plan.To}
+	hint := "no tag like it was found"
+	if len(near) > 0 {
+		hint = "the nearest tags that do are " + strings.Join(near, ", ")
+	}
+	f.Remedies = []finding.Remedy{{Purpose: finding.Fix, Text: "Give --version a tag that exists, or leave it out to get the recommended one."}}
+	u.plan.Findings = append(u.plan.Findings, f)
+	return refuse("%s does not exist; %s", u.plan.To, hint)
+}
+
+func (u *upgrade) planChanges(ctx context.Context) error {
+	spec, set := u.pods.template.Spec, u.Addon.workload
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		if container.Image == u.plan.From {
+			u.add(u.pods.object, Change{set, fieldImage, container.Name, []string{u.plan.From}, []string{u.plan.To}})
+		}
+	}
+	if u.Addon == KubeProxy {
+		adapted, notes, err := adaptKubeProxy(u.container, u.target)
+		if u.plan.From == u.plan.To && u.pods.complete() {
+			return nil // whatever its flags, this image is seen to take them
+		}
+		u.plan.Notes = append(u.plan.Notes, notes...)
+		u.add(u.pods.object, Change{set, fieldCommand, adapted.Name, u.container.Command, adapted.Command})
+		u.add(u.pods.object, Change{set, fieldArgs, adapted.Name, u.container.Args, adapted.Args})
+		return err
+	}
+	if !u.KeepCorefile && u.plan.From != u.plan.To {
+		if err := u.planCorefile(ctx); err != nil {
+			return err
+		}
+	}
+	return u.planRole(ctx)
+}
+
+// add puts a change in the plan, unless it changes nothing. What the new pods need comes before the pods.
+func (u *upgrade) add(object metav1.Object, change Change) {
+	if !slices.Equal(change.Before, change.After) {
+		u.plan.Changes = inOrder(append(u.plan.Changes, change), kindClusterRole, kindConfigMap, kindDeployment, kindDaemonSet)
+		u.touched = append(u.touched, object)
+	}
+}
+
+// confirmHealthy stands between the right tag and the words "up to date".
+func (u *upgrade) confirmHealthy(ctx context.Context) error {
+	if u.pods.complete() {
+		u.plan.Outcome = Unneeded
+		return nil
+	}
+	f, err := u.cluster.diagnose(ctx, u.Addon, u.pods)
+	if err != nil {
+		return err
+	}
+	u.plan.Findings = append(u.plan.Findings, f)
+	return refuse("%s already names the right image, but has %s", u.Addon.workload, u.pods.tally)
+}
+
+func (u *upgrade) checkOwnership(managerErr error) error {
+	p, what := u.plan, u.Addon.Name
+	for _, object := range u.touched {
+		if p.ManagedBy == (Manager{}) && object != metav1.Object(u.pods.object) {
+			if p.ManagedBy = markedManager(object); p.ManagedBy != (Manager{}) {
+				what = object.GetName() + ", which the upgrade must change,"
+			}
+		}
+	}
+	switch {
+	case p.ManagedBy != (Manager{}):
+		p.Remedies = append(p.Remedies, u.cluster.handOver(p.ManagedBy, u.installation, u.target))
+		return refuse("%s is managed by %s, which would undo a change made here", what, p.ManagedBy)
+	case managerErr != nil && !u.SelfManaged:
+		return fmt.Errorf("could not tell whether EKS manages %s (if you know that it does not, add --self-managed): %w", what, managerErr)
+	default:
+		return nil
+	}
+}
+
+func (u *upgrade) checkRollout() error {
+	p := u.plan
+	if u.pods.frozen != "" {
+		return refuse("no pod of %s would be replaced, because %s, so a bad image would show only later", u.Addon.workload, u.pods.frozen)
+	}
+	switch {
+	case u.oldFailure == nil:
+		p.WayBack = true
+	case !u.WithoutRollback:
+		return fmt.Errorf("%w; so there may be no way back. To go on all the same, add --without-rollback", u.oldFailure)
+	case u.oldFailure.Failure.Conclusive():
+		p.note("The old image does not pull, so a failed rollout will not be rolled back.")
+	default:
+		p.note("The old image could not be checked, so a rollback may fail too.")
+	}
+	if len(u.unready) > 0 && u.Addon.workload.Kind == kindDaemonSet {
+		p.note("The rollout cannot finish while a node is not ready: %s.", abridge(u.unready))
+	}
+	if u.pods.wanted == 0 {
+		p.note("%s has no pods, so nothing will show whether the new image starts.", u.Addon.workload)
+	}
+	return nil
+}
+
+// resume takes up an interrupted upgrade, from its saved changes.
+func (u *upgrade) resume(ctx context.Context) error {
+	c, p := u.cluster, u.plan
+	const orElse = "surepull addon rollback"
+	p.Resumed, p.From, p.To, p.Changes = true, p.state.From, p.state.To, p.state.Changes
+	p.note("The upgrade that began at %s has not finished.", p.state.Started.Format(time.RFC3339))
+	image := imageref.MustParse(p.To) // decodeState has read it
+	if u.Tag != "" && u.Tag != image.Tag() {
+		return refuse("an upgrade to %s has not finished: run again without --version to finish it, or undo it with %s", image.Tag(), orElse)
+	}
+	if err := c.stillUnmanaged(ctx, p, u.installation); err != nil {
+		return err
+	}
+	result, failure := c.pulls(ctx, u.installation, image)
+	if failure != nil {
+		return fmt.Errorf("the upgrade cannot be finished (undo it with %s): %w", orElse, failure)
+	}
+	p.verified(result, u.installation)
+	if err := c.rehearse(ctx, u.installation, p.Changes); err != nil {
+		return fmt.Errorf("the upgrade cannot be finished (close it with %s): %w", orElse, err)
+	}
+	return nil
+}

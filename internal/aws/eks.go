@@ -1,0 +1,84 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+const (
+	addonVersionsPerPage = 100 // the most that EKS allows
+	maxAddonVersionPages = 500
+)
+
+// AddonVersions returns the versions of an add-on that EKS offers for a Kubernetes version such as "1.34".
+// They are not image tags, and say nothing of which images exist.
+func (c *Client) AddonVersions(ctx context.Context, region, addon, kubernetes string) ([]string, error) {
+	cfg, err := c.Config(ctx, region)
+	if err != nil {
+		return nil, err
+	}
+	pages := eks.NewDescribeAddonVersionsPaginator(eks.NewFromConfig(cfg), &eks.DescribeAddonVersionsInput{
+		AddonName: &addon, KubernetesVersion: &kubernetes, MaxResults: sdk.Int32(addonVersionsPerPage),
+	})
+	var versions []string
+	for range maxAddonVersionPages {
+		pageCtx, cancel := c.WithDeadline(ctx)
+		page, err := pages.NextPage(pageCtx)
+		cancel()
+		if err != nil {
+			return nil, fmt.Errorf("asking EKS for the versions of %s: %w", addon, err)
+		}
+		for _, info := range page.Addons {
+			for _, version := range info.AddonVersions {
+				versions = append(versions, sdk.ToString(version.AddonVersion))
+			}
+		}
+		if !pages.HasMorePages() {
+			return versions, nil
+		}
+	}
+	return nil, fmt.Errorf("asking EKS for the versions of %s: gave up after %d pages", addon, maxAddonVersionPages)
+}
+
+// ClusterEndpoint returns the address of an EKS cluster's API server.
+func (c *Client) ClusterEndpoint(ctx context.Context, region, cluster string) (string, error) {
+	cfg, err := c.Config(ctx, region)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := c.WithDeadline(ctx)
+	defer cancel()
+	out, err := eks.NewFromConfig(cfg).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &cluster})
+	if err == nil && out.Cluster == nil {
+		err = errors.New("the answer describes no cluster")
+	}
+	if err != nil {
+		return "", fmt.Errorf("asking EKS about cluster %s: %w", cluster, err)
+	}
+	return sdk.ToString(out.Cluster.Endpoint), nil
+}
+
+// ManagesAddon reports whether EKS manages an add-on of a cluster. EKS gives the same
+// answer for an add-on that it does not manage as for a cluster that it does not have, so find the cluster first.
+func (c *Client) ManagesAddon(ctx context.Context, region, cluster, addon string) (bool, error) {
+	cfg, err := c.Config(ctx, region)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := c.WithDeadline(ctx)
+	defer cancel()
+	_, err = eks.NewFromConfig(cfg).DescribeAddon(ctx, &eks.DescribeAddonInput{ClusterName: &cluster, AddonName: &addon})
+	// The type matters: a bare 404 comes from whatever does not serve this call.
+	if _, absent := errors.AsType[*types.ResourceNotFoundException](err); absent {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("asking EKS whether it manages %s: %w", addon, err)
+	}
+	return true, nil
+}

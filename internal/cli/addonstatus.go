@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/surepull/surepull/internal/addon"
+	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/report"
+)
+
+type addonStatusFlags struct {
+	addonClusterFlags
+	contexts []string
+	failOn   finding.Severity
+}
+
+func newAddonStatusCommand(streams Streams) *cobra.Command {
+	var f addonStatusFlags
+	cmd := &cobra.Command{
+		Use:   "status [NAME...]",
+		Short: "Show what runs, what is recommended, and whether it still pulls",
+		Long: `Show, for kube-proxy, coredns and vpc-cni, the version that runs, the one that is recommended,
+version skew, who manages the add-on, and whether each image still pulls on the nodes' platforms.
+Several clusters are shown side by side. It changes nothing.`,
+		Example: `  surepull addon status
+
+  # Fail a CI job when two clusters have drifted apart
+  surepull addon status --context staging --context production --fail-on warning`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), streams, args) },
+	}
+	f.register(cmd, addon.All...)
+	f.kube.registerAccess(cmd)
+	failOnFlag(cmd, &f.failOn)
+	cmd.Flags().StringArrayVar(&f.contexts, "context", nil, "kubeconfig `context` to show (repeatable; default: the current one)")
+	_ = cmd.RegisterFlagCompletionFunc("context", f.kube.completeContext) // fails only for a flag that does not exist
+	return cmd
+}
+
+func (f *addonStatusFlags) run(ctx context.Context, streams Streams, names []string) error {
+	var addons []addon.Addon
+	for _, name := range names {
+		a, err := addon.Find(name)
+		if err != nil {
+			return err
+		}
+		addons = append(addons, a)
+	}
+	if len(addons) == 0 {
+		addons = addon.All
+	}
+	clusters, err := f.clusters()
+	if err != nil {
+		return err
+	}
+	result := addon.Statuses(ctx, clusters, addons)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if f.output == formatJSON {
+		err = report.JSON(streams.Out, result)
+	} else {
+		out := streams.printer()
+		result.WriteText(out)
+		err = out.Err()
+	}
+	if err != nil {
+		return err
+	}
+	return outcome{failed: result.Fails(f.failOn), unchecked: result.Incomplete()}.exit()
+}
+
+func (f *addonStatusFlags) clusters() ([]*addon.Cluster, error) {
+	contexts := f.contexts
+	if len(contexts) == 0 {
+		contexts = []string{""}
+	}
+	if len(contexts) > 1 && f.eksCluster != "" {
+		return nil, errors.New("--eks-cluster names one cluster, so it goes with one --context")
+	}
+	clusters := make([]*addon.Cluster, len(contexts))
+	for i, name := range contexts {
+		var err error
+		if clusters[i], err = f.connect(name); err != nil {
+			return nil, err
+		}
+	}
+	return clusters, nil
+}
