@@ -36,7 +36,11 @@ func migrateCorefile(text string, from, to Version) (string, []string, error) {
 			}
 		}
 	}
-	return m.editor.String(), m.notes, nil
+	migrated := m.editor.String()
+	if _, err := parseCorefile(migrated); err != nil {
+		return "", nil, errors.New("it is written in a way that cannot be migrated safely")
+	}
+	return migrated, m.notes, nil
 }
 
 // nearestMigratable returns the newest release that the library knows and that is no newer than v, or else its oldest.
@@ -96,7 +100,7 @@ func (m *corefileMigration) migrate(block *directive) error {
 // ask returns a block as the library prints it, untouched and migrated.
 func (m *corefileMigration) ask(block string) (before, after []*directive, err error) {
 	defer func() {
-		// The library indexes arguments that a valid Corefile may leave out, such as the kubernetes plugin's zone.
+		// The library indexes arguments without looking whether they are there.
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("CoreDNS's migration library cannot read the block: %v", fault)
 		}
@@ -105,6 +109,14 @@ func (m *corefileMigration) ask(block string) (before, after []*directive, err e
 	if err != nil {
 		return nil, nil, err
 	}
+	for _, server := range untouched.Servers {
+		for _, plugin := range server.Plugins {
+			if plugin.Name == "kubernetes" && len(plugin.Args) == 0 {
+				plugin.Args = server.DomPorts // the default, which the library needs spelled out
+			}
+		}
+	}
+	block = untouched.ToString()
 	var migrated string
 	if m.from.compare(m.to) < 0 {
 		migrated, err = migration.Migrate(m.from.number(), m.to.number(), block, false)
@@ -114,7 +126,7 @@ func (m *corefileMigration) ask(block string) (before, after []*directive, err e
 	if err != nil {
 		return nil, nil, err
 	}
-	if before, err = parseCorefile(untouched.ToString()); err != nil {
+	if before, err = parseCorefile(block); err != nil {
 		return nil, nil, err
 	}
 	after, err = parseCorefile(migrated)

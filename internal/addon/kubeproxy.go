@@ -41,7 +41,7 @@ var removedFlags = map[string]removedFlag{
 
 var (
 	// A shellWord keeps its quotes and the space before it, so that words joined give the script back.
-	shellWord = regexp.MustCompile(`(?s)(?:\s|\\\n)*(?:[;&|]+|(?:"(?:[^"\\]|\\.)*"|'[^']*'|\$\([^)]*\)|\\[^\n]|>&|[^\s;&|\\])+|$)`)
+	shellWord = regexp.MustCompile(`(?s)(?:\s|\\\n)*(?:[;&|]+|(?:"(?:[^"\\]|\\.)*"|'[^']*'|\$\([^)]*\)|\\[^\n]|>&|[^\s;&|\\]|\\$)+|$)`)
 	// logRedirection is how EKS's first DaemonSets kept a log on the node.
 	logRedirection = regexp.MustCompile(`\s+[12]?>>?(?:&[12]|\s*[\w./-]+)`)
 	userspaceMode  = regexp.MustCompile(`--proxy-mode[= ]["']?userspace\b`)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/registry"
-	"github.com/surepull/surepull/internal/remedy"
-	"github.com/surepull/surepull/internal/scrub"
 )
 
 // A PullError is an image that the registry did not serve.
@@ -20,31 +20,38 @@ type PullError struct {
 	login error // why the caller had no credentials to offer, if that is known
 }
 
+// Error is short, because the details are in the Finding.
 func (e *PullError) Error() string {
 	if e.Failure.Conclusive() {
-		return fmt.Sprintf("%s does not pull: %s", e.Image, e.Failure)
+		return fmt.Sprintf("%s does not pull (%s)", e.Image, e.Failure.Cause)
 	}
-	return fmt.Sprintf("could not check %s: %s", e.Image, e.Failure)
+	return fmt.Sprintf("could not check %s (%s)", e.Image, e.Failure.Cause)
 }
 
-// Finding explains the failure. One that may be the caller's alone is only a warning.
+// Finding explains the failure. The catalogue's usual remedies would not do: they are for
+// an image that the user builds and a pull that a node makes, and this is neither.
 func (e *PullError) Finding() finding.Finding {
-	failure := e.Failure
+	failure, host := e.Failure, imageref.HostOf(e.Image)
 	f := finding.New(failure.Cause)
-	f.Alternatives, f.Registry, f.Images = failure.Alternatives, imageref.HostOf(e.Image), []string{e.Image}
-	f.Evidence = []finding.Evidence{{Text: failure.Error()}}
-	if !failure.Conclusive() {
-		f.Severity = finding.Warning
-		f.Notes = append(f.Notes, "This is how it looks from here, with your credentials: the nodes may fare differently.")
+	f.Alternatives, f.Registry, f.Images, f.Evidence = failure.Alternatives, host, []string{e.Image}, evidence("", failure.Error())
+	if failure.Conclusive() {
+		f.Remedies = []finding.Remedy{{Purpose: finding.Fix, Text: "Move to a tag that pulls, which surepull addon upgrade finds by itself. " +
+			"If this registry is your own mirror, copy the image into it again with all its platforms, as surepull mirror does."}}
+		return f
+	}
+	f.Severity = finding.Warning
+	f.Explanation = "This happened to surepull, on this machine and with your credentials. The nodes may fare differently, but the image could not be checked."
+	fix := finding.Remedy{Purpose: finding.Fix, Text: "Run this from where the registry can be reached. HTTPS_PROXY, --ca-file and --plain-http apply."}
+	if _, isECR := imageref.ParseECR(host); failure.Refused() && isECR {
+		fix.Text = "Use AWS credentials that allow ecr:GetAuthorizationToken, ecr:BatchGetImage and ecr:GetDownloadUrlForLayer. To see whose you have:"
+		fix.Command = "aws sts get-caller-identity"
+	} else if failure.Refused() {
+		fix.Text, fix.Command = "Log in to the registry.", shellquote.Join("docker", "login", host)
 	}
 	if e.login != nil && failure.Refused() {
-		f.Evidence = append(f.Evidence, finding.Evidence{Text: scrub.Text(e.login.Error())})
+		f.Evidence = append(evidence("", e.login.Error()), f.Evidence...)
 	}
-	situation := remedy.Situation{Image: e.Image, Principal: failure.Principal, Action: failure.Action}
-	if failure.Host != f.Registry {
-		situation.Host = failure.Host
-	}
-	remedy.Apply(&f, situation)
+	f.Remedies = []finding.Remedy{fix}
 	return f
 }
 

@@ -222,7 +222,7 @@ func (l *lookup) addInitImage(ctx context.Context) {
 		return
 	}
 	if result, failure := l.repository.probe(ctx, image, l.Platforms); failure != nil {
-		l.note("The init container's image was not found: %v.", failure)
+		l.note("The init container's image was not found: %v.", failure.Failure)
 	} else {
 		l.result.InitImage = image.String() + "@" + result.Digest.String()
 	}

@@ -92,6 +92,7 @@ func (r repository) existing(ctx context.Context, versions []Version) ([]Version
 		case failure == nil:
 			found = append(found, versions[i])
 		case !failure.spoilsOneTag():
+			failure.Image = r.name // the tag is only a guess, and must not be passed on as an image
 			return nil, failure
 		}
 	}

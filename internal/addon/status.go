@@ -149,6 +149,15 @@ func (s *Status) missed(err error) bool {
 	return err != nil
 }
 
+// add records a finding, unless one with the same cause already says as much.
+func (s *Status) add(f finding.Finding) {
+	if !slices.ContainsFunc(s.findings, func(known finding.Finding) bool {
+		return known.Cause == f.Cause && known.Severity == f.Severity && (f.Severity != finding.Error || slices.Equal(known.Images, f.Images))
+	}) {
+		s.findings = append(s.findings, f)
+	}
+}
+
 func (c *Cluster) checkImages(ctx context.Context, s *Status, in installation) {
 	spec := in.pods.template.Spec
 	for _, container := range slices.Concat([]corev1.Container{in.container}, spec.InitContainers, spec.Containers) {
@@ -167,7 +176,7 @@ func (c *Cluster) checkImages(ctx context.Context, s *Status, in installation) {
 				s.missed(failure)
 			}
 			if failure != nil {
-				s.findings = append(s.findings, failure.Finding())
+				s.add(failure.Finding())
 			}
 		}
 		s.Images = append(s.Images, status)
@@ -195,9 +204,7 @@ func (c *Cluster) checkPods(ctx context.Context, s *Status, in installation) {
 	if f.Cause == finding.RolloutStalled {
 		f.Severity = finding.Warning // a rollout or a new node may simply be under way
 	}
-	if !slices.ContainsFunc(s.findings, func(known finding.Finding) bool { return known.Cause == f.Cause && known.Severity == f.Severity }) {
-		s.findings = append(s.findings, f)
-	}
+	s.add(f)
 }
 
 func (c *Cluster) recommend(ctx context.Context, s *Status, in installation) {
@@ -213,6 +220,9 @@ func (c *Cluster) recommend(ctx context.Context, s *Status, in installation) {
 	best, err := c.Resolver.Resolve(ctx, c.query(in, by))
 	if err != nil {
 		s.missed(fmt.Errorf("no recommendation: %w", err))
+		for _, f := range findingsOf(err) {
+			s.add(f)
+		}
 		return
 	}
 	s.Recommended, s.Outdated = &best, in.version != (Version{}) && in.version.compare(best.version) < 0

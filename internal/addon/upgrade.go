@@ -252,7 +252,7 @@ func (u *upgrade) checkRollout() error {
 	case u.oldFailure == nil:
 		p.WayBack = true
 	case !u.WithoutRollback:
-		return fmt.Errorf("%w; so there may be no way back. To go on all the same, add --without-rollback", u.oldFailure)
+		return fmt.Errorf("there may be no way back: %w. To go on all the same, add --without-rollback", u.oldFailure)
 	case u.oldFailure.Failure.Conclusive():
 		p.note("The old image does not pull, so a failed rollout will not be rolled back.")
 	default:

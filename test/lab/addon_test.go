@@ -208,7 +208,10 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 			t.Run("back and ready after "+string(cause), func(t *testing.T) {
 				began := time.Now()
 				plan := l.plan(t, "upgrade kube-proxy --yes --version "+tag, 1, addon.RolledBack)
-				t.Logf("back and ready after %s", time.Since(began).Round(time.Second))
+				took := time.Since(began).Round(time.Second)
+				if t.Logf("back and ready after %s", took); took > time.Minute {
+					t.Error("that is more than the minute that a rollback may take")
+				}
 				if len(plan.Findings) != 1 || plan.Findings[0].Cause != cause || len(plan.Findings[0].Evidence) == 0 {
 					t.Errorf("findings %+v, want %s with evidence", plan.Findings, cause)
 				}
@@ -345,7 +348,11 @@ func TestAddonUpgradeChangesNothingUnlessSure(t *testing.T) {
 		unchanged("missing tag", upgrade+" --version v1.34.1-minimal-eksbuild.2", 1, "does not exist; the nearest tags that do are "+good)
 		unchanged("missing platform", upgrade+" --version v1.34.2-eksbuild.1", 1, "platform-missing")
 		unchanged("newer than the API server", upgrade+" --version v1.35.0-eksbuild.1", 1, "addon-skew")
-		unchanged("no right to write", upgrade+" --as nobody", 3, "forbidden")
+		unchanged("no right to look", upgrade+" --as nobody", 3, "forbidden")
+		l.kubectl(t, "create", "clusterrole", "reader", "--verb", "get,list", "--resource", "nodes,pods,configmaps,daemonsets")
+		l.kubectl(t, "create", "clusterrolebinding", "reader", "--clusterrole", "reader", "--user", "reader")
+		lab.Eventually(t, "the reader's rights", func() bool { return l.Exec(t, l.Command("kubectl", "get", "nodes", "--as", "reader")).Code == 0 })
+		unchanged("no right to write", upgrade+" --as reader", 1, "the cluster would not allow it")
 		unchanged("nothing to roll back", "rollback kube-proxy --yes", 1, "nothing to roll back")
 		unchanged("not installed", "upgrade coredns --yes", 1, "coredns is not installed")
 
