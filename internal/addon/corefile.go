@@ -74,7 +74,7 @@ func (m *corefileMigration) note(format string, args ...any) {
 }
 
 func (m *corefileMigration) migrate(block *directive) error {
-	if block.words[0] == "import" || slices.ContainsFunc(block.children, named("import")) {
+	if block.has("import") {
 		m.note("What the Corefile imports is not migrated.")
 	}
 	if block.crowded() {
@@ -88,7 +88,7 @@ func (m *corefileMigration) migrate(block *directive) error {
 	if err != nil {
 		return err
 	}
-	if len(before) != 1 || len(after) == 0 || !m.editor.carryOver(block, before[0], after[0]) {
+	if len(before) != 1 || len(after) == 0 || !m.editor.carryOver(block, before[0], withoutSuggestions(after[0], block)) {
 		return errors.New("the block is written in a way that cannot be migrated safely")
 	}
 	for _, split := range after[1:] { // stub domains become blocks of their own
@@ -131,6 +131,21 @@ func (m *corefileMigration) ask(block string) (before, after []*directive, err e
 	}
 	after, err = parseCorefile(migrated)
 	return before, after, err
+}
+
+// suggestions are what the library adds because kubeadm's Corefile has them. CoreDNS starts
+// without them, and each changes how it behaves, so they are the user's to choose.
+var suggestions = []string{"loop", "lameduck", "max_concurrent"}
+
+// withoutSuggestions removes from a migrated block the suggestions that the user's own did not have.
+func withoutSuggestions(migrated, own *directive) *directive {
+	migrated.children = slices.DeleteFunc(migrated.children, func(d *directive) bool {
+		return slices.Contains(suggestions, d.words[0]) && !own.has(d.words[0])
+	})
+	for _, child := range migrated.children {
+		withoutSuggestions(child, own)
+	}
+	return migrated
 }
 
 func named(name string) func(*directive) bool {

@@ -45,13 +45,15 @@ func TestMigrateCorefile(t *testing.T) {
 		{"downwards", "1.5.0", "1.4.0", ". {\n  ready\n  kubernetes a\n}\n", ". {\n  kubernetes a\n}\n"},
 		{"Windows line ends", "1.6.6", "1.7.0",
 			". {\r\n  kubernetes a {\r\n    upstream\r\n    ttl 5\r\n  }\r\n}\r\n", ". {\r\n  kubernetes a {\r\n    ttl 5\r\n  }\r\n}\r\n"},
+		{"no new defaults", "1.2.0", "1.11.4", "corp {\n  health\n  forward . 10.0.0.2\n}\n", ""},
+		{"but the user's stay", "1.6.6", "1.11.4", "corp {\n  loop\n  health {\n    lameduck 9s\n  }\n}\n", ""},
 		{"a plugin with no zone", "1.7.0", "1.8.7", ". {\n  kubernetes\n}\n", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			if test.want == "" {
 				test.want = test.text
 			}
-			got, _, err := migrateCorefile(test.text, version(test.from), version(test.to))
+			got, _, err := migrateCorefile(test.text, parsed(test.from), parsed(test.to))
 			if diff := cmp.Diff(test.want, got); diff != "" || err != nil {
 				t.Errorf("%v (-want +got):\n%s", err, diff)
 			}
@@ -60,7 +62,7 @@ func TestMigrateCorefile(t *testing.T) {
 }
 
 func TestMigrateCorefileSaysWhatItLeaves(t *testing.T) {
-	_, notes, _ := migrateCorefile(usersOwn, version("1.8.7"), version("1.99.0"))
+	_, notes, _ := migrateCorefile(usersOwn, parsed("1.8.7"), parsed("1.99.0"))
 	for _, want := range []string{"imports is not migrated", "line 15", "wildcard", "release notes"} {
 		if !strings.Contains(strings.Join(notes, "\n"), want) {
 			t.Errorf("no note has %q: %q", want, notes)
@@ -75,7 +77,7 @@ func TestMigrateCorefileRefuses(t *testing.T) {
 		"a {\n}\nb {\n  federation x\n}\n":       "line 3: the block uses the federation plugin",
 		"a:53 b:53 {\n  proxy corp 1.1.1.1\n}\n": "line 1: unhandled migration",
 	} {
-		if _, _, err := migrateCorefile(text, version("1.2.6"), version("1.8.0")); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := migrateCorefile(text, parsed("1.2.6"), parsed("1.8.0")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -84,7 +86,7 @@ func TestMigrateCorefileRefuses(t *testing.T) {
 func FuzzMigrateCorefile(f *testing.F) {
 	f.Add(".:53 {\n health\n kubernetes a {\n  upstream\n }\n proxy . b\n}\n" + usersOwn)
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, _, err := migrateCorefile(text, version("1.2.6"), version("1.11.4")); err == nil {
+		if got, _, err := migrateCorefile(text, parsed("1.2.6"), parsed("1.11.4")); err == nil {
 			if _, err := parseCorefile(got); err != nil {
 				t.Errorf("%q became %q: %v", text, got, err)
 			}

@@ -53,6 +53,11 @@ func (d *directive) crowded() bool {
 	return d.sharesLine || slices.ContainsFunc(d.children, (*directive).crowded)
 }
 
+// has reports whether the directive, or one within it, has that name.
+func (d *directive) has(name string) bool {
+	return d.words[0] == name || slices.ContainsFunc(d.children, func(child *directive) bool { return child.has(name) })
+}
+
 func (d *directive) header() string {
 	words := slices.Clone(d.words)
 	for i, word := range words {

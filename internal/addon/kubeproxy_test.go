@@ -30,7 +30,7 @@ func TestAdaptKubeProxy(t *testing.T) {
 		{"a script that needs its shell keeps it", "v1.34.0-eksbuild.1", shell("kube-proxy --master=$URL"), shell("kube-proxy --master=$URL")},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got, _, err := adaptKubeProxy(corev1.Container{Command: test.command}, version(test.to))
+			got, _, err := adaptKubeProxy(corev1.Container{Command: test.command}, parsed(test.to))
 			if diff := cmp.Diff(test.want, got.Command); diff != "" || err != nil {
 				t.Errorf("%v (-want +got):\n%s", err, diff)
 			}
@@ -40,11 +40,11 @@ func TestAdaptKubeProxy(t *testing.T) {
 
 func TestAdaptKubeProxyReadsArgs(t *testing.T) {
 	container := corev1.Container{Command: []string{"sh", "-c"}, Args: []string{"kube-proxy --cleanup-ipvs --v=2"}}
-	got, notes, _ := adaptKubeProxy(container, version("1.21"))
+	got, notes, _ := adaptKubeProxy(container, parsed("1.21"))
 	if got.Args[0] != "kube-proxy --v=2" || len(notes) != 1 || container.Args[0] == got.Args[0] {
 		t.Errorf("got %q with notes %q, and the original is now %q", got.Args, notes, container.Args)
 	}
-	if _, _, err := adaptKubeProxy(corev1.Container{Args: []string{"--proxy-mode", "userspace"}}, version("1.26")); !conclusive(err) {
+	if _, _, err := adaptKubeProxy(corev1.Container{Args: []string{"--proxy-mode", "userspace"}}, parsed("1.26")); !conclusive(err) {
 		t.Errorf("userspace mode: got %v, want a refusal", err)
 	}
 }
@@ -71,7 +71,7 @@ func TestSkew(t *testing.T) {
 		{"1.34", "1.34", "1.30", "from kubelet 1.30, on a"},
 		{"1.24", "1.27", "1.25", "more than 2 minor versions behind"},
 	} {
-		faults := skew(version(test.proxy).line(), version(test.server).line(), map[line][]string{version(test.kubelet).line(): {"a"}})
+		faults := skew(parsed(test.proxy).line(), parsed(test.server).line(), map[line][]string{parsed(test.kubelet).line(): {"a"}})
 		if len(faults) != min(len(test.want), 1) || !strings.Contains(strings.Join(faults, ""), test.want) {
 			t.Errorf("%+v: got %q", test, faults)
 		}

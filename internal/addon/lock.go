@@ -80,7 +80,7 @@ func (l *lock) acquire(ctx context.Context, say func(string)) error {
 			first, since = lease, time.Now()
 			say(fmt.Sprintf("%s holds the lock; waiting up to %s to see whether it is alive", holderOf(lease), lockDuration))
 		case !lease.Spec.RenewTime.Equal(first.Spec.RenewTime):
-			return refuse("another run (%s) is changing this cluster's add-ons; nothing was changed", holderOf(lease))
+			return refuse("another run (%s) is changing this cluster's add-ons", holderOf(lease))
 		case time.Since(since) >= lockDuration:
 			l.lease, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
 			return acquired(err)
@@ -93,7 +93,7 @@ func (l *lock) acquire(ctx context.Context, say func(string)) error {
 
 func acquired(err error) error {
 	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
-		return refuse("another run has just begun to change this cluster's add-ons; nothing was changed")
+		return refuse("another run has just begun to change this cluster's add-ons")
 	}
 	if err != nil {
 		return fmt.Errorf("taking the lock, Lease %s/%s: %w", Namespace, lockName, err)

@@ -97,8 +97,10 @@ type lookup struct {
 	Query
 	repository repository
 
+	// offered are EKS's names for its versions, and unpublished those among them that turned out to have no image.
+	offered, unpublished []string
+	// catalogue holds every spelling of what is offered.
 	catalogue, listed []Version
-	unpublished       []string
 	spoiled           []Version // they exist, and do not pull
 	result            Resolution
 }
@@ -109,11 +111,12 @@ func (l *lookup) note(format string, args ...any) {
 
 func (l *lookup) gather(ctx context.Context, eks EKS) {
 	if l.Region != "" {
-		offered, err := eks.AddonVersions(ctx, l.Region, l.Addon.Name, l.Kubernetes.line().String())
+		var err error
+		l.offered, err = eks.AddonVersions(ctx, l.Region, l.Addon.Name, l.Kubernetes.line().String())
 		if err != nil {
 			l.note("EKS's catalogue was not read: %v.", strings.TrimSuffix(err.Error(), "."))
 		}
-		for _, v := range releases(offered) {
+		for _, v := range releases(l.offered) {
 			l.catalogue = append(l.catalogue, spellings(l.Addon, v)...)
 		}
 	}
@@ -176,7 +179,7 @@ func (l *lookup) try(ctx context.Context, candidates []Version) (bool, error) {
 
 // passOver records a version of the catalogue that has no image under the tag that was tried.
 func (l *lookup) passOver(v Version) {
-	if name := v.addonVersion(); slices.Contains(l.catalogue, v) && !slices.Contains(l.unpublished, name) {
+	if name := v.addonVersion(); slices.Contains(l.offered, name) && !slices.Contains(l.unpublished, name) {
 		l.unpublished = append(l.unpublished, name)
 	}
 }

@@ -33,7 +33,7 @@ func (anonymous) Lookup(context.Context, string) (caller.Identity, error) {
 	return caller.Identity{}, nil
 }
 
-func version(text string) Version {
+func parsed(text string) Version {
 	v, _ := ParseVersion(text)
 	return v
 }
@@ -48,7 +48,7 @@ func publish(t *testing.T, a Addon, kubernetes string, listable bool, tags []str
 	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		return !listable && strings.HasSuffix(r.URL.Path, "/tags/list") && registrytest.Refuse(w, http.StatusForbidden, "DENIED", "no listing")
 	})
-	return server, Query{Addon: a, Kubernetes: version(kubernetes), Region: "eu-west-2", Repository: imageref.MustParse(server.Host + "/" + a.Repository)}
+	return server, Query{Addon: a, Kubernetes: parsed(kubernetes), Region: "eu-west-2", Repository: imageref.MustParse(server.Host + "/" + a.Repository)}
 }
 
 func resolver(offered ...string) *Resolver {
@@ -98,7 +98,7 @@ func TestResolve(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
 			_, q := publish(t, test.addon, test.kubernetes, test.listable, test.published)
-			q.Running = version(test.running)
+			q.Running = parsed(test.running)
 			got, err := resolver(test.offered...).Resolve(t.Context(), q)
 			if got.Tag != test.want || got.Source != test.source || (got.Digest == "") != (test.want == "") || conclusive(err) != (test.want == "") {
 				t.Errorf("got %+v, %v; want %q from %q", got, err, test.want, test.source)

@@ -293,7 +293,7 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 				t.Errorf("the lock was not released: %s", result)
 			}
 			l.wantPods(t, "coredns", good)
-			want := strings.NewReplacer("    health\n", "    health {\n        lameduck 5s\n    }\n", "      upstream\n", "",
+			want := strings.NewReplacer("      upstream\n", "",
 				"proxy . /etc/resolv.conf\n", "forward . /etc/resolv.conf\n    ready\n").Replace(addonCorefile)
 			if got := corefile(); got != want || !mayListSlices() {
 				t.Errorf("the role lacks EndpointSlices, or the Corefile is wrong:\n%s", got)
