@@ -1,0 +1,88 @@
+# Run through scripts/dist, which provides the tools and CA_BUNDLE. See docs/release.md.
+version: 2
+project_name: surepull
+
+env:
+  - CGO_ENABLED=0
+
+before:
+  hooks:
+    - scripts/extras bin/extras
+
+snapshot:
+  version_template: "{{ incminor .Version }}-dev.g{{ .ShortCommit }}"
+
+builds:
+  - &build
+    id: darwin
+    main: ./cmd/surepull
+    goos: [darwin]
+    goarch: [amd64, arm64]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X github.com/surepull/surepull/internal/cli.version=v{{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+  - <<: *build
+    id: linux
+    goos: [linux]
+    hooks:
+      # goreleaser's own image builders need Docker, or a registry to push to.
+      post: >-
+        bin/extras/image -binary "{{ .Path }}" -arch {{ .Arch }} -ca-bundle "{{ .Env.CA_BUNDLE }}"
+        -version {{ .Version }} -revision {{ .FullCommit }} -created {{ .CommitTimestamp }}
+        -output dist/surepull_{{ .Version }}_linux_{{ .Arch }}.image.tar
+
+archives:
+  - formats: [tar.gz]
+    name_template: "surepull_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    builds_info: &owned
+      owner: root
+      group: root
+      mtime: "{{ .CommitDate }}"
+    files:
+      - { src: LICENSE, info: *owned }
+      - { src: README*, info: *owned }
+      - { src: docs/*, info: *owned }
+      - { src: bin/extras/completions/*, dst: completions, strip_parent: true, info: *owned }
+      - { src: bin/extras/kubectl-surepull, strip_parent: true, info: *owned }
+
+nfpms:
+  # The packages start nothing and touch no node: "surepull install" does that, reversibly.
+  - ids: [linux]
+    formats: [deb, rpm]
+    file_name_template: "surepull_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    description: Finds out why a Kubernetes node cannot pull an image, and stops it from happening again
+    maintainer: The surepull maintainers
+    license: Apache-2.0
+    section: admin
+    priority: optional
+    bindir: /usr/bin
+    mtime: "{{ .CommitDate }}"
+    recommends: [ca-certificates]
+    rpm:
+      buildhost: localhost
+    contents:
+      - { src: surepull, dst: /usr/bin/kubectl-surepull, type: symlink }
+      - { src: bin/extras/completions/surepull.bash, dst: /usr/share/bash-completion/completions/surepull }
+      - { src: bin/extras/completions/surepull.fish, dst: /usr/share/fish/vendor_completions.d/surepull.fish }
+      - { src: bin/extras/completions/surepull.zsh, dst: /usr/share/zsh/vendor-completions/_surepull, packager: deb }
+      - { src: bin/extras/completions/surepull.zsh, dst: /usr/share/zsh/site-functions/_surepull, packager: rpm }
+      - { src: LICENSE, dst: /usr/share/doc/surepull/copyright, packager: deb }
+      - { src: LICENSE, dst: /usr/share/licenses/surepull/LICENSE, packager: rpm, type: license }
+      - { src: docs/*, dst: /usr/share/doc/surepull }
+
+sboms:
+  - artifacts: archive
+    documents: ["{{ .ArtifactName }}.spdx.json"]
+    # The default arguments would also look each module up on the network.
+    args: [$artifact, --output, spdx-json=$document]
+    env: [SYFT_CHECK_FOR_APP_UPDATE=false]
+
+checksum:
+  name_template: checksums.txt
+  extra_files: &images
+    - glob: dist/*.image.tar
+
+release:
+  draft: true
+  prerelease: auto
+  extra_files: *images
