@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -53,21 +54,24 @@ type token struct {
 	mu      sync.Mutex // held while fetching, so that a repository costs one request
 	header  string
 	expires time.Time
+	// scope is what the host has said that the repository needs, if that is not its own name.
+	scope string
 	// refusal is kept because a wrong password, tried for every image, could lock its account.
 	refusal *Failure
 }
 
-// learn keeps the challenge of a 401, so that later requests are spared theirs. It reports whether there was one.
-func (l *login) learn(header http.Header) bool {
+// learn returns the challenge of a 401, if it has one. It keeps all but the scope, so that later requests are spared theirs.
+func (l *login) learn(header http.Header) *auth.Challenge {
 	for _, challenge := range auth.ParseAuthHeader(header) {
 		if challenge.Scheme == auth.BearerAuth || challenge.Scheme == auth.BasicAuth {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.challenge = &challenge
-			return true
+			l.challenge = &auth.Challenge{Scheme: challenge.Scheme, Parameters: maps.Clone(challenge.Parameters)}
+			delete(l.challenge.Parameters, "scope")
+			return &challenge
 		}
 	}
-	return false
+	return nil
 }
 
 func (l *login) known() *auth.Challenge {
@@ -95,8 +99,12 @@ func (s *session) authorization(ctx context.Context, l *login, challenge *auth.C
 	if t.refusal != nil {
 		return "", new(*t.refusal)
 	}
+	// A mirror with a path of its own, or a redirect's target, knows the repository by another name.
+	if scope := challenge.Parameters["scope"]; scope != "" && scope != s.pullScope() && scope != t.scope {
+		t.scope, t.expires = scope, time.Time{}
+	}
 	if t.header == refused || time.Now().After(t.expires) {
-		grant, failure := s.requestToken(ctx, l.credential, challenge)
+		grant, failure := s.requestToken(ctx, l.credential, challenge, t.scope)
 		if failure != nil {
 			if failure.Refused() {
 				t.refusal = new(*failure)
@@ -119,7 +127,9 @@ func (g grant) usableFor() time.Duration {
 	return time.Duration(cmp.Or(g.ExpiresIn, 60)) * time.Second * 9 / 10
 }
 
-func (s *session) requestToken(ctx context.Context, credential Credential, challenge *auth.Challenge) (grant, *Failure) {
+func (s *session) pullScope() string { return "repository:" + s.ref.Path() + ":pull" }
+
+func (s *session) requestToken(ctx context.Context, credential Credential, challenge *auth.Challenge, otherScope string) (grant, *Failure) {
 	realm, err := url.Parse(challenge.Parameters["realm"])
 	if err != nil || realm.Host == "" {
 		return grant{}, s.unexplained(StepToken, errors.New("the registry's challenge names no valid token realm"))
@@ -127,7 +137,7 @@ func (s *session) requestToken(ctx context.Context, credential Credential, chall
 	if !credential.IsZero() && !s.mayLogInAt(realm) {
 		return grant{}, s.plainRealm(realm)
 	}
-	form := url.Values{"scope": {"repository:" + s.ref.Path() + ":pull"}}
+	form := url.Values{"scope": append(strings.Fields(otherScope), s.pullScope())}
 	if service := challenge.Parameters["service"]; service != "" {
 		form.Set("service", service)
 	}
@@ -156,6 +166,7 @@ func (s *session) mayLogInAt(realm *url.URL) bool {
 func tokenCall(realm *url.URL, form url.Values, credential Credential) call {
 	c := call{method: http.MethodGet, url: realm, header: http.Header{}, limit: maxTokenSize}
 	if credential.IdentityToken != "" {
+		form.Set("scope", strings.Join(form["scope"], " "))
 		form.Set("grant_type", "refresh_token")
 		form.Set("refresh_token", credential.IdentityToken)
 		form.Set("client_id", "surepull")

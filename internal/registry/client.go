@@ -95,7 +95,7 @@ func (c *Client) endpoints(registry string) ([]docker.RegistryHost, error) {
 
 func (c *Client) upstream(registry string) docker.RegistryHost {
 	host := docker.RegistryHost{
-		Scheme: "https", Host: serverOf(registry), Path: "/v2",
+		Scheme: "https", Host: ServerOf(registry), Path: "/v2",
 		Capabilities: docker.HostCapabilityPull | docker.HostCapabilityResolve,
 	}
 	switch {
@@ -107,8 +107,8 @@ func (c *Client) upstream(registry string) docker.RegistryHost {
 	return host
 }
 
-// serverOf returns the host that serves a registry's API.
-func serverOf(registry string) string {
+// ServerOf returns the host that serves a registry's API.
+func ServerOf(registry string) string {
 	if registry == imageref.DockerHub {
 		return "registry-1.docker.io"
 	}

@@ -8,16 +8,16 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
 // ErrNotAllowed is behind the failure of a probe that led to a host which Options.Allow refused.
 var ErrNotAllowed = errors.New("the host is not on the allow-list")
 
-// retries is how often a cut connection or a passing server error is tried again.
+// retries is how often a server error, or any failure but a timeout, is tried again.
 const retries = 2
 
 // A call is one HTTP request, with no redirect or login to it.
@@ -61,6 +61,8 @@ type timeoutError struct {
 	step  Step
 }
 
+func (e *timeoutError) Timeout() bool { return true }
+
 func (e *timeoutError) Error() string {
 	waitingFor := map[Step]string{StepDNS: "the name to resolve", StepTCP: "a connection", StepTLS: "the TLS handshake"}[e.step]
 	if waitingFor == "" {
@@ -101,7 +103,7 @@ func (c *Client) persist(ctx context.Context, gate *gate, transport http.RoundTr
 				return got, nil
 			}
 			throttles++
-		case faults < retries && (wasCut(err) || err == nil && mayPass(got.status) && !gate.down()):
+		case faults < retries && (err != nil && !os.IsTimeout(err) || err == nil && mayPass(got.status) && !gate.down()):
 			if err := sleep(ctx, backoff(faults)); err != nil {
 				return nil, err
 			}
@@ -118,7 +120,8 @@ func (c *Client) attempt(ctx context.Context, gate *gate, transport http.RoundTr
 		return nil, err
 	}
 	defer gate.leave()
-	got, err := c.roundTrip(ctx, transport, call)
+	var progress progress
+	got, err := c.roundTrip(ctx, transport, call, &progress)
 	switch {
 	case err == nil:
 		gate.answered(got.status)
@@ -126,26 +129,20 @@ func (c *Client) attempt(ctx context.Context, gate *gate, transport http.RoundTr
 		return nil, context.Cause(ctx)
 	case errors.Is(err, errTruncated):
 		// The host is there; it is this content that is damaged.
-	case last || !wasCut(err):
-		gate.failed(answersBefore, err)
+	case last || os.IsTimeout(err):
+		gate.failed(answersBefore, progress.connected.Load(), err)
 	}
 	return got, err
 }
 
 var errTruncated = errors.New("the body was cut short")
 
-func wasCut(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errTruncated) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
-}
-
 func mayPass(status int) bool { return status/100 == 5 && status != http.StatusNotImplemented }
 
-func (c *Client) roundTrip(ctx context.Context, transport http.RoundTripper, call call) (*answer, error) {
+func (c *Client) roundTrip(ctx context.Context, transport http.RoundTripper, call call, progress *progress) (*answer, error) {
 	deadline := time.Now().Add(c.options.Timeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	var progress progress
 	req, err := http.NewRequestWithContext(progress.trace(ctx), call.method, call.url.String(), strings.NewReader(call.body))
 	if err != nil {
 		return nil, errors.New("the URL is not valid") // err would quote it, signature and all
@@ -180,21 +177,26 @@ func receive(transport http.RoundTripper, req *http.Request, call call) (*answer
 }
 
 // progress follows a request through the steps of making a connection.
-type progress struct{ reached atomic.Pointer[Step] }
+type progress struct {
+	reached atomic.Pointer[Step]
+	// connected is kept apart, because a dial goes on after an idle connection has overtaken it.
+	connected atomic.Bool
+}
 
 func (p *progress) trace(ctx context.Context) context.Context {
 	reach := func(step Step) { p.reached.Store(&step) }
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn:           func(string) { p.connected.Store(false) },
 		DNSStart:          func(httptrace.DNSStartInfo) { reach(StepDNS) },
 		ConnectStart:      func(_, _ string) { reach(StepTCP) },
 		TLSHandshakeStart: func() { reach(StepTLS) },
-		GotConn:           func(httptrace.GotConnInfo) { reach("") },
+		GotConn:           func(httptrace.GotConnInfo) { p.connected.Store(true) },
 	})
 }
 
 // step returns the step under way, or none once there is a connection.
 func (p *progress) step() Step {
-	if step := p.reached.Load(); step != nil {
+	if step := p.reached.Load(); step != nil && !p.connected.Load() {
 		return *step
 	}
 	return ""

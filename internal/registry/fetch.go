@@ -97,9 +97,6 @@ func (s *session) manifest(ctx context.Context, step Step, object string, want d
 	if failure != nil {
 		return nil, nil, failure
 	}
-	if got.overlong {
-		return nil, nil, flaw(step, finding.MediaTypeUnsupported, "the manifest is larger than the %d bytes that containerd accepts", MaxManifestSize)
-	}
 	m, failure := readManifest(step, got.body, got.header, want)
 	if cache := s.client.options.Cache; fresh && failure == nil && !m.isSchema1() {
 		cache.Put(m.digest, got.body)
@@ -139,6 +136,9 @@ func (s *session) confirmCached(ctx context.Context, step Step, c call, want dig
 
 // readManifest parses a manifest, and holds it to the digest that was asked for or else announced.
 func readManifest(step Step, body []byte, header http.Header, want digest.Digest) (*manifest, *Failure) {
+	if len(body) > MaxManifestSize {
+		return nil, flaw(step, finding.MediaTypeUnsupported, "the manifest is larger than the %d bytes that containerd accepts", MaxManifestSize)
+	}
 	m, failure := parseManifest(step, body, header.Get("Content-Type"))
 	if failure != nil {
 		return nil, failure

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ type gate struct {
 	mu             sync.Mutex
 	answers        int
 	serverErrors   int       // in a row
+	unanswered     int       // calls that have failed since the last answer
 	throttledSince time.Time // zero unless the last answer was a 429
 	reopens        time.Time
 }
@@ -57,6 +59,7 @@ func (g *gate) answered(status int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.answers++
+	g.unanswered = 0
 	if g.serverErrors++; !mayPass(status) {
 		g.serverErrors = 0
 	}
@@ -72,12 +75,20 @@ func (g *gate) down() bool {
 	return g.serverErrors > (retries+1)*cap(g.slots)
 }
 
-// failed declares the host dead, unless it has answered since the failed request
-// began: one stuck request says nothing about a host that serves the others.
-func (g *gate) failed(answersBefore int, err error) {
+// cutsOfTheDead is how many calls in a row a host must accept and then break off, retries and all, to count as dead.
+const cutsOfTheDead = 32
+
+// failed records a call that has run out of retries, and declares the host dead if the fault cannot be the call's
+// own. One repository may hang or break its connections while the others are served.
+func (g *gate) failed(answersBefore int, connected bool, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.answers == answersBefore {
+	g.unanswered++
+	dead := !connected || g.unanswered >= cutsOfTheDead
+	if os.IsTimeout(err) { // not retried, so it needs a witness unless the host has never answered
+		dead = g.answers == 0 || g.unanswered > 1
+	}
+	if dead && g.answers == answersBefore {
 		g.die(err)
 	}
 }

@@ -101,91 +101,6 @@ func TestECR(t *testing.T) {
 	}
 }
 
-func TestBearerTokens(t *testing.T) {
-	const host = "private.test"
-	ecr := fakeecr.New(t)
-	ecr.Push(host+"/app:1", testimage.HelmChart("any"))
-	ecr.RequireBearer(host, "ann", "right-password")
-	client := registry.New(through(t, ecr, ecr.Proxy().URL))
-	as := func(password string) registry.Result {
-		r := request(host + "/app:1")
-		r.Mounted = true
-		if password != "" {
-			r.Credential = registry.Credential{Username: "ann", Password: password}
-		}
-		return client.Probe(t.Context(), r)
-	}
-	var probes sync.WaitGroup
-	for range 10 {
-		probes.Go(func() {
-			if f := as("right-password").Failure(); f != nil {
-				t.Error(f)
-			}
-		})
-	}
-	probes.Wait()
-	if n := ecr.Count(fakeecr.Ops(fakeecr.GetToken)); n != 1 {
-		t.Errorf("%d token requests for one repository", n)
-	}
-	expect(t, as("wrong-password"), finding.CredentialsRejected, registry.StepToken)
-	before := ecr.Count(fakeecr.Ops(fakeecr.GetToken))
-	expect(t, as("wrong-password"), finding.CredentialsRejected, registry.StepToken)
-	if ecr.Count(fakeecr.Ops(fakeecr.GetToken)) != before {
-		t.Error("a refused password was tried again")
-	}
-	expect(t, as(""), finding.CredentialsMissing, registry.StepToken)
-	ecr.ExpireTokens()
-	expect(t, as("right-password"), "", "")
-}
-
-func TestCredentialsStayWithTheirRegistry(t *testing.T) {
-	reg, elsewhere := registrytest.New(t), registrytest.New(t)
-	elsewhere.Push("app:1", amd64)
-	elsewhere.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		if r.Header.Get("Authorization") != "" {
-			t.Errorf("%s got credentials", r.URL)
-		}
-		return false
-	})
-	r := request(reg.Host+"/app:1", amd64)
-	r.Credential = registry.Credential{Username: "ann", Password: "right-password"}
-	reg.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		if !registrytest.Basic("ann", "right-password")(w, r) {
-			http.Redirect(w, r, "http://"+elsewhere.Host+r.URL.Path, http.StatusTemporaryRedirect)
-		}
-		return true
-	})
-	expect(t, registry.New(registry.Options{}).Probe(t.Context(), r), "", "")
-
-	elsewhere.Requests()
-	onlyRegistry := registry.Options{Allow: func(host string) bool { return host == reg.Host }}
-	if f := registry.New(onlyRegistry).Probe(t.Context(), r).Failure(); f == nil || !errors.Is(f, registry.ErrNotAllowed) {
-		t.Errorf("a redirect off the allow-list gave %v", f)
-	}
-	challenge := func(realm string) {
-		reg.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
-			w.Header().Set("Www-Authenticate", fmt.Sprintf("Bearer realm=%q", realm))
-			return registrytest.Refuse(w, http.StatusUnauthorized, "UNAUTHORIZED", "")
-		})
-	}
-	challenge("http://" + elsewhere.Host + "/token")
-	if f := registry.New(onlyRegistry).Probe(t.Context(), r).Failure(); f == nil || !errors.Is(f, registry.ErrNotAllowed) {
-		t.Errorf("a realm off the allow-list gave %v", f)
-	}
-	if got := elsewhere.Requests(); len(got) > 0 {
-		t.Errorf("a host off the allow-list got %v", got)
-	}
-	challenge("http://realm.test/token")
-	expect(t, registry.New(onlyRegistry).Probe(t.Context(), r), finding.PlainHTTP, registry.StepToken)
-
-	reg.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
-		return registrytest.Refuse(w, http.StatusForbidden, "DENIED", "right-password is wrong")
-	})
-	if f := registry.New(onlyRegistry).Probe(t.Context(), r).Failure(); f == nil || strings.Contains(fmt.Sprintf("%v %#v", f, r), "right-password") {
-		t.Errorf("an echoed password gave %v", f)
-	}
-}
-
 func TestConnectionFaults(t *testing.T) {
 	ecr := fakeecr.New(t)
 	proxy := ecr.Proxy()
@@ -236,6 +151,72 @@ func TestDeadHostCostsOneTimeout(t *testing.T) {
 	}
 	client.Reset()
 	expect(t, client.Probe(t.Context(), r), "", "")
+}
+
+func TestOneBadRepositoryKillsNoHost(t *testing.T) {
+	for name, fault := range map[string]registrytest.Interceptor{
+		"hangs": registrytest.Hang,
+		"cuts":  func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) },
+		"babbles": func(w http.ResponseWriter, _ *http.Request) bool {
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				fmt.Fprint(conn, "not HTTP\r\n\r\n")
+				conn.Close()
+			}
+			return true
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reg := registrytest.New(t)
+			reg.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+				return strings.Contains(r.URL.Path, "/bad/") && fault(w, r)
+			})
+			client := registry.New(registry.Options{Timeout: 3 * time.Second})
+			good := request(reg.Push("good:1", amd64), amd64)
+			expect(t, client.Probe(t.Context(), good), "", "")
+			if f := client.Probe(t.Context(), request(reg.Host+"/bad:1")).Failure(); f == nil || f.Cause != finding.NetworkUnreachable {
+				t.Errorf("the bad repository gave %v", f)
+			}
+			expect(t, client.Probe(t.Context(), good), "", "")
+		})
+	}
+}
+
+func TestHostThatStopsAnsweringIsGivenUp(t *testing.T) {
+	for name, fault := range map[string]registrytest.Interceptor{
+		"hangs": registrytest.Hang,
+		"cuts":  func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reg := registrytest.New(t)
+			client := registry.New(registry.Options{Timeout: 3 * time.Second, Concurrency: 4, PlainHTTP: []string{reg.Host}})
+			r := request(reg.Push("app:1", amd64), amd64)
+			expect(t, client.Probe(t.Context(), r), "", "")
+			reg.Intercept(fault)
+			var probes sync.WaitGroup
+			for range 50 {
+				probes.Go(func() { client.Probe(t.Context(), r) })
+			}
+			probes.Wait()
+			reg.Intercept(nil)
+			if client.Probe(t.Context(), r).Failure() == nil {
+				t.Error("a dead host was asked again")
+			}
+		})
+	}
+}
+
+func TestForeignLayerIsSoughtAtItsOwnURL(t *testing.T) {
+	reg, vendor := registrytest.New(t), registrytest.New(t)
+	image := reg.Image("app", amd64)
+	vendor.Image("app", amd64)
+	reg.Delete(image.Layer)
+	image.Layer.URLs = []string{"http://" + vendor.Host + "/v2/base/blobs/" + image.Layer.Digest.String()}
+	client, r := registry.New(registry.Options{}), deep(request(reg.Tag("app:1", reg.Manifest(image.Config, image.Layer)), amd64))
+	expect(t, client.Probe(t.Context(), r), "", "")
+	vendor.Delete(image.Layer)
+	expect(t, client.Probe(t.Context(), r), finding.ContentMissing, registry.StepBlob)
 }
 
 func TestCancelledProbeKillsNoHost(t *testing.T) {

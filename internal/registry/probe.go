@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
 
@@ -68,6 +69,9 @@ func (r Result) Failure() *Failure {
 	}
 	return r.Failures[0]
 }
+
+// Schema1 reports whether the image is in Docker's first manifest format.
+func (r Result) Schema1() bool { return r.MediaType == images.MediaTypeDockerSchema1Manifest }
 
 // Probe follows the pull: the name, the index, the manifest of each platform, and at depth the blobs.
 // When ctx ends the result has a failure that means nothing, so look at ctx first.

@@ -29,7 +29,7 @@ func (c *Client) session(endpoint docker.RegistryHost, ref imageref.Ref, credent
 	return s
 }
 
-func (s *session) isMirror() bool { return s.endpoint.Host != serverOf(s.ref.Host()) }
+func (s *session) isMirror() bool { return s.endpoint.Host != ServerOf(s.ref.Host()) }
 
 // url returns the address of something in the repository.
 func (s *session) url(kind, object string) *url.URL {
@@ -84,10 +84,14 @@ func (s *session) authorized(ctx context.Context, step Step, c call) (*answer, *
 		return nil, failure
 	}
 	got, failure := s.plainly(ctx, step, c.withAuthorization(header))
-	if failure != nil || got.status != http.StatusUnauthorized || !l.learn(got.header) {
+	if failure != nil || got.status != http.StatusUnauthorized {
 		return got, failure
 	}
-	fresh, failure := s.authorization(ctx, l, l.known(), header)
+	challenge := l.learn(got.header)
+	if challenge == nil {
+		return got, nil
+	}
+	fresh, failure := s.authorization(ctx, l, challenge, header)
 	if failure != nil || fresh == header {
 		return got, failure
 	}

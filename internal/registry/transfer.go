@@ -17,9 +17,6 @@ import (
 // This file is for callers that move whole images. They stream, so they make
 // their own requests, and read the answers here as the probe does.
 
-// ServerOf returns the host that serves a registry's API.
-func ServerOf(registry string) string { return serverOf(registry) }
-
 // AcceptManifests returns the header with which a runtime asks for a manifest.
 func AcceptManifests() http.Header { return http.Header{"Accept": {acceptManifests}} }
 
@@ -38,9 +35,6 @@ type Document struct {
 
 // ReadDocument checks an answer's body against want, or if that is empty against the digest that the header announces.
 func ReadDocument(body []byte, header http.Header, want digest.Digest) (*Document, *Failure) {
-	if len(body) > MaxManifestSize {
-		return nil, flaw(StepManifest, finding.MediaTypeUnsupported, "the manifest is larger than the %d bytes that containerd accepts", MaxManifestSize)
-	}
 	m, failure := readManifest(StepManifest, body, header, want)
 	switch {
 	case failure != nil:

@@ -158,6 +158,3 @@ func (p *pull) touchLayers(ctx context.Context, m *manifest) *Failure {
 	}
 	return Result{Failures: sideBySide(layers, func(layer ocispec.Descriptor) *Failure { return p.touch(ctx, layer) })}.Failure()
 }
-
-// Schema1 reports whether the image is in Docker's first manifest format.
-func (r Result) Schema1() bool { return r.MediaType == images.MediaTypeDockerSchema1Manifest }
