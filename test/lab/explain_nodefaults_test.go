@@ -5,6 +5,8 @@ package lab_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -61,7 +63,9 @@ func nodeFaults() []nodeFault {
 			o.ImageDiskSize = 8 << 20
 			l.ECR.Push(faultImage, testimage.WithLayers(testimage.Sleeper("web"), testimage.Layer(testimage.File{Path: "big", Content: make([]byte, 5<<20)})))
 		})},
+		{name: "stalled-download", cause: finding.PullTimeout, provoke: stallDownload},
 		{name: "pull-burst", cause: finding.KubeletQPS, provoke: exceedPullRate},
+		{name: "lost-snapshots", cause: finding.ImageStoreCorrupt, provoke: loseSnapshots},
 		{name: "containerd-stopped", cause: finding.RuntimeDown, provoke: stopRuntimeInMidPull},
 	}
 }
@@ -88,6 +92,30 @@ func removeProvider(t *testing.T, l *lab.Lab, options lab.NodeOptions) string {
 	return kubelet.WaitLog(t, "did not exist")
 }
 
+var webDownloads = fakeecr.All(fakeecr.Repo("web"), fakeecr.Ops(fakeecr.Download))
+
+func stallDownload(t *testing.T, l *lab.Lab, options lab.NodeOptions) string {
+	node := l.NewNode(t, options)
+	node.StartContainerd(t)
+	// The sandbox image comes first, so that a busy machine cannot make it miss the short deadline.
+	if err := node.Pull(t, lab.PublicPause); err != nil {
+		t.Fatal(err)
+	}
+	options.ContainerdTOML = `plugins."io.containerd.grpc.v1.cri".image_pull_progress_timeout = "2s"`
+	if options.Containerd == lab.Containerd2 {
+		// Through the transfer service, this stall never times out.
+		options.ContainerdTOML = `plugins."io.containerd.cri.v1.images" = {image_pull_progress_timeout = "2s", use_local_image_pull = true}`
+	}
+	node.Configure(t, options)
+	node.RestartContainerd(t)
+	node.StartKubelet(t)
+	l.ECR.Inject(webDownloads, func(w http.ResponseWriter, r *fakeecr.Request) bool {
+		_ = http.NewResponseController(w).Flush() // The reply begins, and no byte of the blob follows.
+		return fakeecr.Hang(w, r)
+	})
+	return failPod(t, node)
+}
+
 func exceedPullRate(t *testing.T, l *lab.Lab, options lab.NodeOptions) string {
 	options.KubeletYAML = "{registryPullQPS: 1, registryBurst: 1, serializeImagePulls: false}"
 	node := l.StartNode(t, options)
@@ -101,6 +129,16 @@ func exceedPullRate(t *testing.T, l *lab.Lab, options lab.NodeOptions) string {
 	}
 	node.StartPod(t, pod)
 	return node.WaitFailure(t, "web")
+}
+
+func loseSnapshots(t *testing.T, l *lab.Lab, options lab.NodeOptions) string {
+	node := l.StartNode(t, options)
+	node.StartPod(t, lab.Pod("earlier", faultImage))
+	node.WaitRunning(t, "earlier")
+	if err := os.RemoveAll(filepath.Join(lab.ImageDir, "io.containerd.snapshotter.v1.native/snapshots/2")); err != nil {
+		t.Fatal(err)
+	}
+	return failPod(t, node)
 }
 
 func stopRuntimeInMidPull(t *testing.T, l *lab.Lab, options lab.NodeOptions) string {

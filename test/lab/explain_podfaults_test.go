@@ -55,6 +55,10 @@ func accessFaults() []podFault {
 			s.moveOffProvider()
 			s.nameSecret()
 		}},
+		{name: "garbled-secret", cause: finding.PullSecretMalformed, arrange: func(s *faultScene) {
+			s.moveOffProvider()
+			s.useSecret(`{"auth":"not base64"}`)
+		}},
 		{name: "role-denied", cause: finding.AccessDenied, arrange: func(s *faultScene) {
 			s.node.Role.DenyOn("*:repository/"+s.pod.Name, "ecr:BatchGetImage")
 		}},
@@ -79,6 +83,10 @@ func contentFaults() []podFault {
 		{name: "deleted-tag", cause: finding.TagMissing, arrange: func(s *faultScene) { s.lab.ECR.Delete(s.image()) }},
 		{name: "unknown-digest", cause: finding.TagMissing, arrange: func(s *faultScene) {
 			s.node.Role.AllowOn("*:repository/"+s.pod.Name, fakeecr.ReadOnly...)
+			s.ask(s.repository() + "@sha256:" + strings.Repeat("0", 64))
+		}},
+		// containerd goes on to look for a blob of that digest, which a pull-only role may not do.
+		{name: "unknown-digest-pull-only", cause: finding.TagMissing, ambiguousOn: lab.Runtimes, arrange: func(s *faultScene) {
 			s.ask(s.repository() + "@sha256:" + strings.Repeat("0", 64))
 		}},
 		{name: "no-repository", cause: finding.RepositoryMissing, ambiguousOn: lab.Runtimes, arrange: func(s *faultScene) {

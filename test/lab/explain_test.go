@@ -131,6 +131,29 @@ func TestExplainNamesATrustPolicy(t *testing.T) {
 	})
 }
 
+func TestExplainNamesTheCollectorBehindALostSandboxImage(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, func(l *lab.Lab) {
+		const pause = fakeecr.EKSRegistry + "/eks/pause:3.5"
+		l.ECR.Push(pause, testimage.Pause())
+		node := l.NewNode(t, lab.NodeOptions{Containerd: lab.ContainerdOld, Kubelet: lab.KubeletOld, SandboxImage: pause, DiskPressure: true})
+		node.StartContainerd(t)
+		if err := node.Pull(t, pause); err != nil {
+			t.Fatal(err)
+		}
+		node.StartKubelet(t)
+		lab.Eventually(t, "the collector to take the sandbox image", func() bool { return node.Image(t, pause) == nil })
+		line := failPod(t, node)
+
+		findings := explainFiles(t, l, lab.KubeletLog, lab.ContainerdLog)
+		wantExplained(t, findings, finding.SandboxAnonymousPull, false, line)
+		citesRemoval := func(e finding.Evidence) bool { return strings.Contains(e.Text, "Removing image to free bytes") }
+		if len(findings) > 0 && !slices.ContainsFunc(findings[0].Evidence, citesRemoval) {
+			t.Errorf("the evidence leaves out the collector: %+v", findings[0].Evidence)
+		}
+	})
+}
+
 func TestExplainSeesAFailureRecover(t *testing.T) {
 	t.Parallel()
 	onEachRuntime(t, func(t *testing.T, l *lab.Lab, options lab.NodeOptions) {
