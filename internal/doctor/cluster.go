@@ -24,6 +24,8 @@ type Group struct {
 	Runtime string   `json:"runtime"`
 	Status  Status   `json:"status"`
 	Nodes   []string `json:"nodes"`
+
+	distribution distro.Distribution
 }
 
 var poolLabels = []string{
@@ -53,6 +55,7 @@ func groupNodes(nodes []corev1.Node) []Group {
 	for _, n := range nodes {
 		info := n.Status.NodeInfo
 		g := Group{OS: info.OSImage, Kubelet: info.KubeletVersion, Runtime: info.ContainerRuntimeVersion}
+		g.distribution = distro.OfNode(n.Labels, info.OSImage, info.KubeletVersion)
 		for _, label := range poolLabels {
 			g.Pool = cmp.Or(g.Pool, n.Labels[label])
 		}
@@ -104,7 +107,7 @@ func (g Group) check(upgrade Upgrade) result {
 	}
 	r := verdict(id, Warn, "%s: %s", g, why)
 	found.Severity, found.Nodes, found.Evidence = finding.Warning, g.Nodes, []finding.Evidence{{Text: r.Detail}}
-	remedy.ApplyOnNode(&found, remedy.NodeSituation{Situation: remedy.Situation{Distribution: g.distribution(), Runtime: runtime}, Offline: true})
+	remedy.ApplyOnNode(&found, remedy.NodeSituation{Situation: remedy.Situation{Distribution: g.distribution, Runtime: runtime}, Offline: true})
 	r.findings = []finding.Finding{found}
 	return r
 }
@@ -127,7 +130,7 @@ func (g Group) risk(kubelet node.Version, runtime distro.Runtime, version node.V
 	switch {
 	case sparesInfraImage(kubelet):
 		return found, ""
-	case !canPin(runtime, version) && g.distribution() == distro.EKSAL2 && strings.HasPrefix(g.Kubelet, "v1.29."):
+	case !canPin(runtime, version) && g.distribution == distro.EKSAL2 && strings.HasPrefix(g.Kubelet, "v1.29."):
 		return found, "these are the releases of EKS AMIs v20240117 and v20240129, which lose the sandbox image"
 	case !canPin(runtime, version):
 		return found, fmt.Sprintf("%s %s cannot pin the sandbox image", runtime, version)
@@ -135,24 +138,5 @@ func (g Group) risk(kubelet node.Version, runtime distro.Runtime, version node.V
 		return found, "Bottlerocket pins the sandbox image only from 1.19.1"
 	default:
 		return found, ""
-	}
-}
-
-func (g Group) distribution() distro.Distribution {
-	switch eks := strings.Contains(g.Kubelet, "-eks-"); {
-	case strings.HasPrefix(g.OS, "Bottlerocket"):
-		return distro.Bottlerocket
-	case strings.HasPrefix(g.OS, "Talos"):
-		return distro.Talos
-	case strings.Contains(g.Kubelet, "+k3s"):
-		return distro.K3s
-	case strings.Contains(g.Kubelet, "+rke2"):
-		return distro.RKE2
-	case eks && strings.HasPrefix(g.OS, "Amazon Linux 2023"):
-		return distro.EKSAL2023
-	case eks && strings.HasPrefix(g.OS, "Amazon Linux 2"):
-		return distro.EKSAL2
-	default:
-		return ""
 	}
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/scrub"
+	"github.com/surepull/surepull/internal/textfile"
 )
 
 // A Setting is one thing that could differ between two nodes which ought to be alike. It holds no secret.
@@ -93,7 +95,11 @@ const maxReportSize = 16 << 20
 // ReadReport reads what `doctor -o json` wrote about a node.
 func ReadReport(in io.Reader) (Report, error) {
 	var r Report
-	if err := json.NewDecoder(io.LimitReader(in, maxReportSize)).Decode(&r); err != nil {
+	text, isText := textfile.Decode(bufio.NewReader(io.LimitReader(in, maxReportSize)))
+	if !isText {
+		return Report{}, errors.New("not text")
+	}
+	if err := json.NewDecoder(text).Decode(&r); err != nil {
 		return Report{}, fmt.Errorf("not the output of `surepull doctor -o json`: %w", err)
 	}
 	switch {

@@ -139,7 +139,7 @@ func fold(into *finding.Finding, other finding.Finding) {
 	if into.Cause == finding.AccessDenied || into.Summary == loginDenied {
 		// Each repository needs a policy of its own, and what they all need comes last.
 		own := slices.DeleteFunc(into.Remedies, func(r finding.Remedy) bool { return slices.Contains(other.Remedies, r) })
-		into.Remedies = append(own, other.Remedies...)
+		into.Remedies = slices.Concat(own, other.Remedies)
 	}
 	into.Count = max(len(into.Images), 1)
 }

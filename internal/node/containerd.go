@@ -149,6 +149,8 @@ func (c *Containerd) applyTopLevel(f *containerdFile) {
 func (c *Containerd) validate(files []*containerdFile) error {
 	for _, f := range files {
 		switch at := f.index.at("version"); {
+		case f.index.marked && c.Release.Major >= 2:
+			return f.index.rejectMark()
 		case f.Version > newestConfigVersion(c.Release) && c.Release.AtLeast(1, 7, 32): // early 1.x takes any for version 2
 			return malformed(at, "containerd %s reads config versions up to %d, not %d", c.Release, newestConfigVersion(c.Release), f.Version)
 		case c.Release.Major == 2 && c.Release.Minor == 3 && f.Version > max(files[0].Version, 1):

@@ -42,6 +42,14 @@ type tomlIndex struct {
 	file  string
 	lines map[string]int
 	keys  [][]string // in the file's order
+	// marked is set when the file starts with a byte order mark.
+	marked bool
+}
+
+const byteOrderMark = "\uFEFF"
+
+func (x tomlIndex) rejectMark() error {
+	return malformed(Origin{x.file, 1}, "starts with a byte order mark, which containerd 2.x cannot read")
 }
 
 // decodeTOML reads a TOML file into document.
@@ -51,6 +59,7 @@ func decodeTOML[T any](root Root, file string, document *T) (tomlIndex, error) {
 	if err != nil {
 		return index, err
 	}
+	data, index.marked = bytes.CutPrefix(data, []byte(byteOrderMark))
 	index.build(data)
 	if err := toml.Unmarshal(data, document); err != nil {
 		at := Origin{Path: file}

@@ -6,6 +6,7 @@ import "strings"
 // run over several lines inside its quotes or after a backslash.
 func parseEnvironmentFile(file, text string) Environment {
 	var env Environment
+	text = asSystemdReads(text)
 	for line := 1; text != ""; {
 		first, rest, _ := strings.Cut(text, "\n")
 		name, _, assigns := strings.Cut(first, "=")
@@ -20,11 +21,18 @@ func parseEnvironmentFile(file, text string) Environment {
 	return env
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// asSystemdReads drops a byte order mark, and takes any system's line ends.
+func asSystemdReads(text string) string {
+	return lineEnds.Replace(strings.TrimPrefix(text, byteOrderMark))
+}
+
 // cutValue reads one value, and returns what follows the line on which it ends.
 // Quotes count only at the value's start, or straight after other quotes.
 func cutValue(text string) (value, rest string) {
 	for {
-		text = strings.TrimLeft(text, " \t\r")
+		text = strings.TrimLeft(text, " \t")
 		var part string
 		switch {
 		case strings.HasPrefix(text, "'"):
@@ -33,7 +41,7 @@ func cutValue(text string) (value, rest string) {
 			part, text = cutEscaped(text[1:], '"')
 		default:
 			part, rest = cutEscaped(text, '\n')
-			return value + strings.TrimRight(part, " \t\r"), rest
+			return value + strings.TrimRight(part, " \t"), rest
 		}
 		value += part
 	}

@@ -137,6 +137,9 @@ func readHosts(root Root, file, registry string) ([]Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	if index.marked {
+		return nil, index.rejectMark()
+	}
 	var endpoints []Endpoint
 	for _, address := range index.children("host") {
 		e, err := f.Hosts[address].endpoint(address, path.Dir(file))

@@ -22,7 +22,7 @@ func TestKubeletFromItsUnit(t *testing.T) {
 	const dropIn = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
 	k := tree{
 		"/lib/systemd/system/kubelet.service": "[Unit]\nExecStart=/wrong\n[Service]\nExecStart=/usr/bin/kubelet --replaced\n",
-		dropIn: `[Service]
+		dropIn: "\uFEFF" + `[Service]
 Environment="CONFIG=--config=/k/config.yaml" "EXTRA=--from=directive" HOME=/root
 EnvironmentFile=-/etc/default/kubelet
 EnvironmentFile=-/etc/absent

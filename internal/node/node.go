@@ -91,7 +91,7 @@ type FileError struct {
 	Err       error
 }
 
-func (e *FileError) Error() string { return e.Origin.String() + ": " + e.Err.Error() }
+func (e *FileError) Error() string { return fmt.Sprintf("%s: %v", e.Origin, e.Err) }
 
 func (e *FileError) Unwrap() error { return e.Err }
 

@@ -190,7 +190,7 @@ func sectionDirectives(file, text, wanted string) []Variable {
 	var directives []Variable
 	var section, joined string
 	start := 0
-	for i, line := range strings.Split(text+"\n", "\n") {
+	for i, line := range strings.Split(asSystemdReads(text)+"\n", "\n") {
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
 			continue
 		}

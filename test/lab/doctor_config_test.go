@@ -27,6 +27,7 @@ var containerdSetups = map[string]map[string]string{
 	"version 4, old table":      {"config.toml": "version = 4\nV2 = 'a:1'"},
 	"both tables":               {"config.toml": "version = 2\nV2 = 'a:1'\nV3 = 'b:1'"},
 	"inline table":              {"config.toml": "version = 2\n[plugins]\n'io.containerd.grpc.v1.cri' = { sandbox_image = 'a:1' }"},
+	"byte order mark":           {"config.toml": "\uFEFFversion = 2\nV2 = 'a:1'"},
 	"not TOML":                  {"config.toml": "version = 2\n[plugins"},
 	"import overrides":          {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "version = 2\nV2 = 'b:1'"},
 	"import states no version":  {"config.toml": "version = 2\nimports = ['b.toml']\nV2 = 'a:1'", "b.toml": "V2 = 'b:1'"},

@@ -120,33 +120,39 @@ func TestDoctorPassesHealthyNodes(t *testing.T) {
 					t.Errorf("the node is described as %q", got)
 				}
 
-				t.Run("offline", func(t *testing.T) {
-					l.ECR.ResetRequests()
-					offline := runDoctor(t, l, "--root", "/", doctorWeb)
-					if got, want := offline.check(t, "node").Detail, healthy.check(t, "node").Detail; got != want {
-						t.Errorf("the files describe %q, and the running node %q", got, want)
-					}
-					if n := l.ECR.Count(fakeecr.Any); n > 0 {
-						t.Errorf("--root made %d requests", n)
-					}
-				})
-				t.Run("from a container", func(t *testing.T) {
-					script := "mkdir -p /run/host && mount --rbind / /run/host && exec unshare --pid --fork --mount-proc " +
-						"surepull doctor -o json --timeout 2m --host-root /run/host " + doctorWeb
-					run := doctorRun{result: l.Exec(t, l.Command("unshare", "--mount", "--propagation", "private", "sh", "-c", script))}
-					run.result.Decode(t, &run.Report)
-					run.mustBeHealthy(t)
-				})
-				t.Run("without root", func(t *testing.T) {
-					result := l.Exec(t, lab.AsUser(l.Command("surepull", "doctor", "--timeout", "2m", doctorWeb), 1000)).MustExit(t, 3)
-					for _, want := range []string{"could not open " + lab.ContainerdSocket, "environ: permission denied", "only root can get"} {
-						if !strings.Contains(result.Stdout, want) {
-							t.Errorf("want %q in:\n%s", want, result)
-						}
-					}
-				})
+				t.Run("offline", func(t *testing.T) { doctorOffline(t, l, healthy) })
+				t.Run("from a container", func(t *testing.T) { doctorFromAContainer(t, l) })
+				t.Run("without root", func(t *testing.T) { doctorWithoutRoot(t, l) })
 			})
 		})
+	}
+}
+
+func doctorOffline(t *testing.T, l *lab.Lab, healthy doctorRun) {
+	l.ECR.ResetRequests()
+	offline := runDoctor(t, l, "--root", "/", doctorWeb)
+	if got, want := offline.check(t, "node").Detail, healthy.check(t, "node").Detail; got != want {
+		t.Errorf("the files describe %q, and the running node %q", got, want)
+	}
+	if n := l.ECR.Count(fakeecr.Any); n > 0 {
+		t.Errorf("--root made %d requests", n)
+	}
+}
+
+func doctorFromAContainer(t *testing.T, l *lab.Lab) {
+	script := "mkdir -p /run/host && mount --rbind / /run/host && exec unshare --pid --fork --mount-proc " +
+		"surepull doctor -o json --timeout 2m --host-root /run/host " + doctorWeb
+	run := doctorRun{result: l.Exec(t, l.Command("unshare", "--mount", "--propagation", "private", "sh", "-c", script))}
+	run.result.Decode(t, &run.Report)
+	run.mustBeHealthy(t)
+}
+
+func doctorWithoutRoot(t *testing.T, l *lab.Lab) {
+	result := l.Exec(t, lab.AsUser(l.Command("surepull", "doctor", "--timeout", "2m", doctorWeb), 1000)).MustExit(t, 3)
+	for _, want := range []string{"could not open " + lab.ContainerdSocket, "environ: permission denied", "only root can get"} {
+		if !strings.Contains(result.Stdout, want) {
+			t.Errorf("want %q in:\n%s", want, result)
+		}
 	}
 }
 
