@@ -96,7 +96,38 @@ func TestPlatformStrikesOnlyTheWorkloadsThatLandThere(t *testing.T) {
 	}
 	expect(t, run(t, both, inventory(use(image, on("amd64")))), "ok")
 	expect(t, run(t, check.Checker{}, inventory(use(image, on("arm64")))), "failed | error:platform-missing")
-	expect(t, run(t, check.Checker{Fleet: fleetOf(amd64)}, inventory(use(image, on("arm64")))), "ok | warning:platform-missing")
+}
+
+func TestWorkloadThatLandsNowhereNeitherFailsNorPasses(t *testing.T) {
+	image := registrytest.New(t).Push("app:1", amd64)
+	checker := check.Checker{Fleet: fleetOf(amd64)}
+	r := run(t, checker, inventory(use(image, on("arm64"))))
+	if expect(t, r, "skipped | warning:platform-missing"); r.Images[0].Skipped != "unschedulable" {
+		t.Errorf("skipped as %q", r.Images[0].Skipped)
+	}
+	expect(t, run(t, checker, inventory(use(image, on("arm64")), use(image, on("amd64")))), "ok | warning:platform-missing")
+}
+
+func TestProblemsSayWhatToLookAt(t *testing.T) {
+	reg := registrytest.New(t)
+	lost := reg.Image("app", arm64).Manifest
+	holed := reg.Tag("app:stable", reg.Index(reg.Image("app", amd64).Manifest, lost))
+	reg.Delete(lost)
+	reg.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		return strings.Contains(r.URL.Path, "/private/") && registrytest.Basic("ann", "right")(w, r)
+	})
+	for want, u := range map[string]workload.Use{
+		"for linux/arm64: GET":                  use(holed),
+		"has no tag 4f2a9c1; nearest: stable":   use(reg.Host + "/app:4f2a9c1"),
+		"secret shop/login is not in the input": use(reg.Host+"/private:1", with("login")),
+		"[hidden]@registry.test/app:1":          use("ann:hunter2@registry.test/app:1"),
+	} {
+		// One line that names an image twice, as through an anchor, is annotated once.
+		a := run(t, check.Checker{Fleet: fleetOf(amd64, arm64)}, inventory(u, u)).Annotations()
+		if len(a) != 1 || !strings.Contains(a[0].Message, want) {
+			t.Errorf("got %+v, want one with %q", a, want)
+		}
+	}
 }
 
 func TestThirtyTwoBitFallbackWarns(t *testing.T) {
@@ -231,11 +262,12 @@ func TestAbsence(t *testing.T) {
 func TestWait(t *testing.T) {
 	reg := registrytest.New(t)
 	var asked atomic.Int32
-	reg.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Path == "/v2/late/manifests/1" && asked.Add(1) == 2 {
+	reg.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		// Denied while there is no repository, then missing, then there.
+		if r.URL.Path == "/v2/late/manifests/1" && asked.Add(1) == 3 {
 			reg.Push("late:1", amd64)
 		}
-		return false
+		return asked.Load() == 1 && strings.Contains(r.URL.Path, "/late/") && registrytest.Refuse(w, http.StatusForbidden, "DENIED", "")
 	})
 	var progress []int
 	checker := check.Checker{Wait: time.Hour, Progress: func(done, _ int) { progress = append(progress, done) }}
@@ -245,6 +277,7 @@ func TestWait(t *testing.T) {
 	}
 	never := inventory(use(reg.Host + "/late:2"))
 	expect(t, run(t, check.Checker{Wait: 50 * time.Millisecond}, never), "failed | error:tag-missing")
+	expect(t, run(t, check.Checker{Wait: time.Hour, Pending: check.NewGlobs("*")}, never), "skipped | info:tag-missing")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
@@ -292,11 +325,12 @@ func TestThrottlingIsWaitedOut(t *testing.T) {
 	var throttled atomic.Int32
 	quota := rate.NewLimiter(200, 40)
 	reg.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
-		return !quota.Allow() && throttled.Add(1) > 0 && registrytest.Refuse(w, http.StatusTooManyRequests, "TOOMANYREQUESTS", "Rate exceeded")
+		return (throttled.Load() == 0 || !quota.Allow()) && throttled.Add(1) > 0 && registrytest.Refuse(w, http.StatusTooManyRequests, "TOOMANYREQUESTS", "Rate exceeded")
 	})
-	quota.AllowN(time.Now(), 40)
 	r := run(t, check.Checker{}, inv)
-	t.Logf("throttled %d times", throttled.Load())
+	if throttled.Load() == 0 {
+		t.Error("the registry never throttled")
+	}
 	expect(t, r, strings.TrimSpace(strings.Repeat("ok ", 100)))
 }
 

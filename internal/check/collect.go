@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	nearestTags = 3
+	nearestTags, fewTags = 3, 5
 	// probesPerRequest keeps a host's slots full while some probes wait for their repository's token.
 	probesPerRequest = 4
 	// iamConcurrency is low because IAM throttles at a few calls a second.
@@ -71,6 +71,16 @@ func (f *facts) refused() bool {
 	return slices.ContainsFunc(f.result.Failures, (*registry.Failure).Refused)
 }
 
+// awaitsPush reports whether a push or replication could mend the job, and its tag is not one that a later step builds.
+func (j *job) awaitsPush() bool {
+	// Many registries, and ECR across accounts, deny a repository until it exists.
+	hidden := func(f *registry.Failure) bool {
+		return f.Cause == finding.AccessDenied && slices.Contains(f.Alternatives, finding.RepositoryMissing)
+	}
+	return j.failedWith(finding.TagMissing) && !j.pending || slices.ContainsFunc(j.result.Failures, hidden) ||
+		j.failedWith(finding.RepositoryMissing, finding.PlatformMissing, finding.ContentMissing)
+}
+
 // collect fills in the facts of each job.
 func (c *Checker) collect(ctx context.Context, jobs []*job) {
 	jobs = where(jobs, (*job).probed)
@@ -89,9 +99,7 @@ func (c *Checker) probeUntilPushed(ctx context.Context, jobs []*job) {
 	deadline, tally := time.Now().Add(c.Wait), c.tally(len(jobs))
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		lastRound := !time.Now().Before(deadline)
-		awaited := func(j *job) bool {
-			return !lastRound && j.failedWith(finding.TagMissing, finding.RepositoryMissing, finding.PlatformMissing, finding.ContentMissing)
-		}
+		awaited := func(j *job) bool { return !lastRound && j.awaitsPush() }
 		byHost(ctx, groupBy(jobs, func(j *job) *job { return j }), probesPerRequest*c.Registry.Concurrency(), func(j []*job) {
 			if c.probe(ctx, j[0]); !awaited(j[0]) {
 				tally()
@@ -184,10 +192,18 @@ func (c *Checker) listTags(ctx context.Context, jobs []*job) {
 				j.repository = absent
 			}
 			if j.ref.Digest() == "" {
-				j.nearestTags = registry.NearestTags(j.ref.Tag(), tags, nearestTags)
+				j.nearestTags = suggest(j.ref.Tag(), tags)
 			}
 		}
 	})
+}
+
+// suggest returns the tags that resemble want or, if none does and they are few, all.
+func suggest(want string, tags []string) []string {
+	if near := registry.NearestTags(want, tags, nearestTags); len(near) > 0 || len(tags) > fewTags {
+		return near
+	}
+	return where(tags, func(tag string) bool { return tag != want })
 }
 
 func (c *Checker) reviewRoles(ctx context.Context, jobs []*job) {

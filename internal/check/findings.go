@@ -160,6 +160,10 @@ func advise(f *finding.Finding, p Problem) {
 		advice := remedy.BeforeRollout(f.Cause, f.Alternatives, p.situation)
 		f.Notes, f.Remedies = advice.Notes, advice.Remedies
 	}
+	if p.angle == notYetPushed && p.status == Unknown {
+		f.Summary = "Not checked: whether the pending tag's repository exists"
+		f.Remedies = []finding.Remedy{{Purpose: finding.Fix, Text: "Check as someone who may list its tags, or pass --ignore for it."}}
+	}
 	if p.angle == idleSecret {
 		f.Notes = append(f.Notes, "No image was seen to fail for it: they may be public, or the nodes may have another way in.")
 	}
@@ -202,5 +206,5 @@ func (r Report) Annotations() []report.Annotation {
 			}
 		}
 	}
-	return annotations
+	return slices.Compact(annotations) // containers that share an anchor share its line
 }

@@ -42,6 +42,7 @@ func merge(alike []Image) Image {
 	for _, other := range alike[1:] {
 		merged.Status, merged.Digest = worse(merged.Status, other.Status), cmp.Or(merged.Digest, other.Digest)
 		merged.Platforms, merged.Needed = union(merged.Platforms, other.Platforms), union(merged.Needed, other.Needed)
+		merged.served = union(merged.served, other.served)
 		merged.Problems, merged.UsedBy = append(merged.Problems, other.Problems...), append(merged.UsedBy, other.UsedBy...)
 	}
 	if merged.Status != Skipped {
@@ -75,7 +76,7 @@ func (j *job) judge() Image {
 		j.describeProbe(&image)
 		image.Problems = slices.Concat(j.failures(), j.caveats(), j.roleProblems())
 	}
-	if len(j.result.Failures) == 0 && j.probed() {
+	if len(image.served) > 0 {
 		image.Status = OK
 	}
 	for _, problem := range image.Problems {
@@ -83,6 +84,9 @@ func (j *job) judge() Image {
 	}
 	if image.Status == Skipped {
 		image.Skipped = "pending"
+		if j.failedWith(finding.PlatformMissing) {
+			image.Skipped = "unschedulable"
+		}
 	}
 	return image
 }
@@ -100,6 +104,9 @@ func (j *job) describeProbe(image *Image) {
 	for _, platform := range j.platforms {
 		image.Needed = union(image.Needed, []string{registry.FormatPlatform(platform)})
 	}
+	image.served = where(image.Needed, func(platform string) bool {
+		return !slices.ContainsFunc(j.result.Failures, func(f *registry.Failure) bool { return f.Platform == "" || f.Platform == platform })
+	})
 	switch {
 	case j.login.whose != callers && j.result.Digest != "" && !j.refused():
 		image.NodeAccess = Verified
@@ -152,13 +159,16 @@ func (j *job) failures() []Problem {
 			return slices.ContainsFunc(alike, func(f *registry.Failure) bool { return f.Platform == "" || use.needs(f.Platform) })
 		}
 		p := j.blame(alike[0])
+		if platform := alike[0].Platform; platform != "" && p.Cause != finding.PlatformMissing && p.angle != fromHere {
+			p.Detail = "for " + platform + ": " + p.Detail
+		}
 		if len(alike) > 1 {
 			p.Detail += " (and likewise for " + strings.Join(platformsOf(alike[1:]), ", ") + ")"
 		}
 		p.Uses = j.usesWhere(struck)
 		lands := slices.ContainsFunc(j.uses, func(use placedUse) bool { return struck(use) && !use.nowhere })
 		if p.Cause == finding.PlatformMissing && !lands {
-			p = p.leaving(OK).from(unschedulable)
+			p.status, p.Severity, p.angle = Skipped, finding.Warning, unschedulable
 		}
 		problems = append(problems, p)
 	}
@@ -199,6 +209,9 @@ func (j *job) blame(f *registry.Failure) Problem {
 		p.Detail += ". No credentials were found: " + scrub.Text(j.login.lookupErr.Error())
 	case f.Refused() && j.login.whose == callers:
 		p.Detail = "as " + j.login.Name + ": " + p.Detail
+	}
+	if f.Refused() && len(j.unseen) > 0 {
+		p.Detail += ". The workload's " + labelOf(j.unseen[0]) + " is not in the input: --cluster reads it"
 	}
 	return p.leaving(Unknown).from(fromHere)
 }

@@ -31,7 +31,9 @@ type job struct {
 	// own holds the logins for this image in its workloads' pull secrets, in the kubelet's order.
 	own []login
 	// broken holds those of their pull secrets that are missing or malformed.
-	broken    []*secret
+	broken []*secret
+	// unseen holds the first use's pull secrets that the inventory knows nothing of.
+	unseen    []workload.Name
 	uses      []placedUse
 	platforms []registry.Platform
 
@@ -107,7 +109,7 @@ func (c *Checker) jobFor(use placedUse, secrets *secrets) *job {
 	if !j.probed() {
 		return j
 	}
-	j.own, j.broken = secrets.lookUp(use.Use, j.ref)
+	j.own, j.broken, j.unseen = secrets.lookUp(use.Use, j.ref)
 	var names []string
 	for _, identity := range j.own {
 		names = append(names, identity.Name)

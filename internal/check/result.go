@@ -1,6 +1,7 @@
 package check
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ type Image struct {
 	// Image is spelled as it was written.
 	Image  string `json:"image"`
 	Status Status `json:"status"`
-	// Skipped says why, for an image of that status: "ignored", "pending" or "listed".
+	// Skipped says why, for an image of that status: "ignored", "pending", "unschedulable" or "listed".
 	Skipped string        `json:"skipped,omitempty"`
 	Digest  digest.Digest `json:"digest"`
 	// Platforms are those that the image offers, and Needed those that its workloads can land on.
@@ -73,6 +74,8 @@ type Image struct {
 	// Problems has the most urgent first.
 	Problems []Problem `json:"problems"`
 	UsedBy   []Usage   `json:"usedBy"`
+
+	served []string // those of Needed that would pull
 }
 
 // A Problem is one thing that is wrong with an image, or in doubt.
@@ -81,7 +84,7 @@ type Problem struct {
 	Severity finding.Severity `json:"severity"`
 	Detail   string           `json:"detail"`
 	// NearestTags are real tags that resemble a missing one.
-	NearestTags []string `json:"nearestTags,omitzero"`
+	NearestTags []string `json:"nearestTags"`
 	// Uses are the places that it strikes, which for a platform may be only some of the image's.
 	Uses []*workload.Use `json:"-"`
 
@@ -93,6 +96,9 @@ type Problem struct {
 	angle        angle
 	situation    remedy.Situation
 }
+
+// Alternatives returns the other causes that the registry's answer fits.
+func (p Problem) Alternatives() []finding.Cause { return p.alternatives }
 
 // A Usage is a place that names an image.
 type Usage struct {
@@ -117,12 +123,15 @@ func usagesOf(uses []*workload.Use) []Usage {
 	return usages
 }
 
+// bareLogin is user:password@ before a host. A tag and digest look the same, but have no slash after them.
+var bareLogin = regexp.MustCompile(`^[^\s/:]+:[^\s/]+@([^\s/@]+/)`)
+
 // spelling returns an image as it was written, less the password in one that was mistaken for a URL.
 func spelling(image string) string {
 	if strings.Contains(image, "://") {
 		return scrub.Text(image)
 	}
-	return image
+	return bareLogin.ReplaceAllString(image, "[hidden]@$1")
 }
 
 // Count returns how many images have the status.

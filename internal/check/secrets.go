@@ -38,13 +38,15 @@ func newSecrets(inv *workload.Inventory) *secrets {
 	return &secrets{inv: inv, byName: map[workload.Name]*secret{}}
 }
 
-// lookUp returns the logins that the kubelet would try for a use, and the secrets that it would find broken.
-func (s *secrets) lookUp(use *workload.Use, image imageref.Ref) (own []login, broken []*secret) {
+// lookUp returns the logins that the kubelet would try for a use, the secrets that it would find broken,
+// and those that the inventory lacks.
+func (s *secrets) lookUp(use *workload.Use, image imageref.Ref) (own []login, broken []*secret, unseen []workload.Name) {
 	var pooled credentials.Keyring
 	sources := map[string]workload.Name{}
 	for _, name := range s.inv.PullSecrets(use.Workload) {
 		secret := s.get(name)
 		if secret == nil {
+			unseen = append(unseen, name)
 			continue
 		}
 		secret.uses = append(secret.uses, use)
@@ -57,7 +59,7 @@ func (s *secrets) lookUp(use *workload.Use, image imageref.Ref) (own []login, br
 		identity := caller.Identity{Name: found.Source, Credential: registry.Credential{Username: found.Username, Password: found.Password}}
 		own = append(own, login{Identity: identity, whose: workloads, secret: sources[found.Source]})
 	}
-	return own, broken
+	return own, broken, unseen
 }
 
 func (s *secrets) get(name workload.Name) *secret {

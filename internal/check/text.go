@@ -62,7 +62,7 @@ func (w writer) shown(n, limit int) int {
 }
 
 func (w writer) pass(image Image) {
-	how := strings.Join(image.Needed, " ")
+	how := strings.Join(image.served, " ")
 	if image.NodeAccess == Verified && image.Identity != caller.Anonymous {
 		how += ", with " + image.Identity
 	}
@@ -184,7 +184,7 @@ func (w writer) identities(r Report) {
 		w.Wrap("  ", report.Caution, "Node access is unverified for "+report.Count(len(unverified), "image")+
 			": the credentials were yours, not the nodes'. "+howToVerify(unverified))
 	}
-	if n := len(where(r.Images, func(i Image) bool { return i.NodeAccess == Simulated })); n > 0 {
+	if n := len(where(r.Images, func(i Image) bool { return i.Status == OK && i.NodeAccess == Simulated })); n > 0 {
 		w.Wrap("  ", report.Plain, "IAM's simulation lets the node roles pull "+report.Count(n, "image")+". It does not see VPC endpoint policies.")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
 )
 
 // BeforeRollout advises on a cause that a check has found, where no pod has failed yet.
@@ -27,6 +28,11 @@ func BeforeRollout(cause finding.Cause, alternatives []finding.Cause, situation 
 			a.decide("List the tags. An error means that the repository itself is absent, or hidden from you.", "crane ls "+a.repository)
 		}
 		a.fix("Push the tag, or name one that exists. If a later step builds it, pass --pending; if it is on its way, --wait.", "")
+	case cause == finding.RepositoryMissing && !a.isECR && a.registry != imageref.DockerHub:
+		a.fix("Check the whole path, including the project or organisation. If it is right, create the repository or push to it.", "")
+	case cause == finding.ContentCorrupt:
+		a.decide("Verify the image from another network. If that fails too, the registry's copy is damaged.", "crane validate --remote "+a.image)
+		a.fix("Push the image afresh, or clear the cache of the mirror or proxy that served it.", "")
 	case cause == finding.PlatformMissing, cause == finding.PlatformSubstituted:
 		a.fix("Build the image for every platform that you run, or keep the workload off the others with a nodeSelector on kubernetes.io/arch.", "")
 	case cause == finding.PullSecretMalformed:
