@@ -69,7 +69,7 @@ func collect(ctx context.Context, opts Options) (*facts, error) {
 }
 
 func (f *facts) collectFiles(images []imageref.Ref) {
-	f.providers = collectProviders(f.node)
+	f.providers = collectProviders(f.node, f.credentials())
 	f.hosts = collectHosts(f.node)
 	f.sandbox = f.collectSandbox()
 	f.targets = f.chooseTargets(images, staticPodImages(f.node))
@@ -176,7 +176,14 @@ type providerProgram struct {
 
 var errNotExecutable = errors.New("not an executable file")
 
-func collectProviders(n *node.Node) providerFacts {
+// credentials finds logins as this release of the kubelet does.
+func (f *facts) credentials() credentials.Kubelet {
+	kubelet := f.node.Credentials()
+	kubelet.Lenient = ignoresUnknownFields(f.kubeletVersion)
+	return kubelet
+}
+
+func collectProviders(n *node.Node, kubelet credentials.Kubelet) providerFacts {
 	var p providerFacts
 	if n.Root.IsBundle() {
 		if file := n.Kubelet.ProviderConfig.Value; file != "" {
@@ -185,7 +192,6 @@ func collectProviders(n *node.Node) providerFacts {
 		p.dockerErr = node.ErrNotCollected
 		return p
 	}
-	kubelet := n.Credentials()
 	p.config, p.err = kubelet.Config()
 	p.writtenAtBoot = n.Kubelet.Assumed && n.Distribution == distro.EKSAL2023 && n.Root.Exists("/etc/eks/image-credential-provider/ecr-credential-provider")
 	p.docker, p.dockerFile, p.dockerErr = kubelet.DockerConfig()

@@ -161,14 +161,15 @@ func TestUpgrades(t *testing.T) {
 		setup
 		kubernetes, containerd, want string
 	}{
-		"nothing breaks":          {setup{}, "1.35", "2.2", ""},
-		"the own ECR login goes":  {setup{kubelet: "1.26.9", noProvider: true, images: []string{ecr + "/web"}}, "1.27", "", "error provider-missing"},
-		"the flag stops sparing":  {setup{kubelet: "1.28.5", containerd: "1.7.2", sandbox: privatePause, flags: "--pod-infra-container-image=" + privatePause, files: bootPull}, "1.29", "", "error sandbox-unpinned"},
-		"unless containerd moves": {setup{kubelet: "1.28.5", containerd: "1.7.2", sandbox: privatePause, flags: "--pod-infra-container-image=" + privatePause, files: bootPull}, "1.29", "1.7", ""},
-		"the flag goes":           {setup{flags: "--pod-infra-container-image=" + publicPause}, "1.35", "", "error kubelet-flag-removed"},
-		"tag@digest loses a pin":  {setup{sandbox: privatePause + withDigest, files: bootPull}, "", "2.1", "error sandbox-unpinned"},
-		"defaults and tables go":  {setup{files: dropIn}, "", "2.0", "warning sandbox-image-changes, warning config-ignored"},
-		"an old fault is not new": {setup{noProvider: true, images: []string{ecr + "/web"}}, "1.35", "", ""},
+		"nothing breaks":            {setup{}, "1.35", "2.2", ""},
+		"the own ECR login goes":    {setup{kubelet: "1.26.9", noProvider: true, images: []string{ecr + "/web"}}, "1.27", "", "error provider-missing"},
+		"the flag stops sparing":    {setup{kubelet: "1.28.5", containerd: "1.7.2", sandbox: privatePause, flags: "--pod-infra-container-image=" + privatePause, files: bootPull}, "1.29", "", "error sandbox-unpinned"},
+		"unless containerd moves":   {setup{kubelet: "1.28.5", containerd: "1.7.2", sandbox: privatePause, flags: "--pod-infra-container-image=" + privatePause, files: bootPull}, "1.29", "1.7", ""},
+		"a stray field turns fatal": {setup{kubelet: "1.29.4", files: map[string]string{"/p/config.yaml": providerFile + "  comment: ours\n"}}, "1.34", "", "error config-malformed"},
+		"the flag goes":             {setup{flags: "--pod-infra-container-image=" + publicPause}, "1.35", "", "error kubelet-flag-removed"},
+		"tag@digest loses a pin":    {setup{sandbox: privatePause + withDigest, files: bootPull}, "", "2.1", "error sandbox-unpinned"},
+		"defaults and tables go":    {setup{files: dropIn}, "", "2.0", "warning sandbox-image-changes, warning config-ignored"},
+		"an old fault is not new":   {setup{noProvider: true, images: []string{ecr + "/web"}}, "1.35", "", ""},
 	} {
 		f := test.facts(t)
 		upgrade := Upgrade{mustVersion(t, test.kubernetes, "0.0.0"), mustVersion(t, test.containerd, "0.0.0")}

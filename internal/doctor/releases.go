@@ -33,6 +33,9 @@ func spelledInFull(image imageref.Ref) bool { return image.String() == image.Can
 // hasOwnECRLogin reports whether the kubelet still logs in to ECR without a provider.
 func hasOwnECRLogin(kubelet node.Version) bool { return kubelet.Before(1, 27, 0) }
 
+// ignoresUnknownFields reports whether the kubelet passes over a stray field in a provider's configuration or answer.
+func ignoresUnknownFields(kubelet node.Version) bool { return kubelet.Before(1, 34, 0) }
+
 // sparesInfraImage reports whether --pod-infra-container-image still protects the sandbox image.
 func sparesInfraImage(kubelet node.Version) bool { return kubelet.Before(1, 29, 0) }
 

@@ -33,6 +33,7 @@ type future struct {
 func (f *facts) upgraded(u Upgrade) future {
 	next := *f
 	next.kubeletVersion = cmp.Or(u.Kubernetes, f.kubeletVersion)
+	next.providers = collectProviders(f.node, next.credentials())
 	if u.Containerd.IsZero() || f.node.Runtime.Name != distro.Containerd {
 		return future{&next, u}
 	}

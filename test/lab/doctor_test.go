@@ -209,7 +209,7 @@ func TestDoctorPredictsTheLossOfTheSandboxImage(t *testing.T) {
 	t.Parallel()
 	lab.Run(t, func(l *lab.Lab) {
 		node := startEKSLikeNode(t, l, lab.NodeOptions{Containerd: lab.ContainerdOld, Kubelet: lab.KubeletOld})
-		l.FillDisk(t, lab.ImageDir, 70)
+		freeSome := l.FillDisk(t, lab.ImageDir, 70)
 
 		run := runDoctor(t, l, "--fail-on", "warning")
 		run.result.MustExit(t, 1)
@@ -221,11 +221,16 @@ func TestDoctorPredictsTheLossOfTheSandboxImage(t *testing.T) {
 			t.Fatal("the image had gone before the warning")
 		}
 
-		l.FillDisk(t, lab.ImageDir, 97)
+		freeRest := l.FillDisk(t, lab.ImageDir, 97)
 		lab.Eventually(t, "the collector to remove the sandbox image", func() bool { return node.Image(t, doctorPause) == nil })
 		if after := runDoctor(t, l); len(after.Findings) == 0 || after.Findings[0].Cause != finding.SandboxAnonymousPull {
 			t.Errorf("the loss is not named first:\n%s", after.result)
 		}
+
+		freeRest()
+		freeSome()
+		l.Start(t, "keep", l.Command(lab.SurepullPath, "keep")).WaitLog(t, "saved a copy")
+		runDoctor(t, l).mustBeHealthy(t)
 	})
 }
 
