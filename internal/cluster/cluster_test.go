@@ -111,11 +111,11 @@ func TestFleet(t *testing.T) {
 		"refused":            {pools: "403", want: "a:amd64 true"},
 	} {
 		fleet, err := serve(t, map[string]string{"nodes": nodes, "nodepools": test.pools, "v1": test.discovery, "v1beta1": test.discovery}).Fleet(t.Context())
-		got := ""
+		var targets []string
 		for _, target := range fleet {
-			got += target.Name + ":" + target.Platform.Architecture + " "
+			targets = append(targets, target.Name+":"+target.Platform.Architecture)
 		}
-		if got += fmt.Sprint(cluster.IsRefusal(err)); got != test.want {
+		if got := fmt.Sprint(strings.Join(targets, " "), " ", cluster.IsRefusal(err)); got != test.want {
 			t.Errorf("%s: got %q (%v), want %q", name, got, err, test.want)
 		}
 	}

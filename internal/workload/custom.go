@@ -41,8 +41,11 @@ var containerFields = []string{
 	"imagePullPolicy", "imagePullSecrets", "replicas", "script",
 }
 
-// Groups whose objects judge or track images, and run none.
-var watchingGroups = regexp.MustCompile(`(?:^|\.)(?:kyverno\.io|gatekeeper\.sh|sigstore\.dev|kubewarden\.io|wgpolicyk8s\.io|` +
+// Built-in kinds that hold data, disks or history under the name "image".
+var dataKinds = set("ConfigMap", "Secret", "PersistentVolume", "Node", "Event", "ControllerRevision")
+
+// Groups whose objects describe, judge or track images, and run none.
+var watchingGroups = regexp.MustCompile(`^(?:apiextensions|admissionregistration|imagepolicy|storage)\.k8s\.io$|(?:^|\.)(?:kyverno\.io|gatekeeper\.sh|sigstore\.dev|kubewarden\.io|wgpolicyk8s\.io|` +
 	`aquasecurity\.github\.io|image\.toolkit\.fluxcd\.io)$`)
 
 func set(keys ...string) map[string]bool {
@@ -60,7 +63,7 @@ func pullsNothing(value tree) bool {
 		return false
 	}
 	group := groupOf(value)
-	return builtInGroups[group] && podSpecPaths[kind] == nil && kind != "List" && kind != "DeploymentConfig" || watchingGroups.MatchString(group)
+	return builtInGroups[group] && dataKinds[kind] || watchingGroups.MatchString(group)
 }
 
 func (w walker) custom(value tree, s scope) {
@@ -134,6 +137,9 @@ func (w walker) embedded(text tree) {
 func (s scope) imageIn(parent tree, key string, field tree) (at tree, image string) {
 	field = s.resolve(field)
 	image = strings.TrimSpace(textOrTemplate(field))
+	if field.text() == setByOpenShift && s.isContainer() {
+		return field, setByOpenShift
+	}
 	if image == "" {
 		return s.imageInParts(field)
 	}

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -12,9 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/surepull/surepull/internal/textfile"
 )
 
 // ReadPath adds a file, or every YAML and JSON file under a directory. What cannot be read joins Problems.
@@ -103,18 +102,16 @@ var innerBOM = []byte("\n\uFEFF")
 
 // readText returns UTF-8 with Unix line ends, whichever way Windows or PowerShell saved it.
 func readText(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxInputSize+1))
+	text, isText := textfile.Decode(bufio.NewReader(r))
+	if !isText {
+		return nil, errors.New("not a text file: give YAML, JSON or a list of images")
+	}
+	data, err := io.ReadAll(io.LimitReader(text, MaxInputSize+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(data) > MaxInputSize {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxInputSize>>20)
-	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(unmarkedEncoding(data).NewDecoder()), data); err != nil {
-		return nil, fmt.Errorf("decoding text: %w", err)
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("not a text file: give YAML, JSON or a list of images")
 	}
 	for _, lineEnd := range [][]byte{[]byte("\r\n"), []byte("\r"), innerBOM} {
 		if bytes.Contains(data, lineEnd) {
@@ -122,18 +119,6 @@ func readText(r io.Reader) ([]byte, error) {
 		}
 	}
 	return data, nil
-}
-
-// unmarkedEncoding tells UTF-16 without a byte order mark by its first character, as the YAML specification does.
-func unmarkedEncoding(data []byte) encoding.Encoding {
-	switch {
-	case len(data) >= 4 && data[0] == 0 && data[1] != 0 && data[2] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case len(data) >= 4 && data[0] != 0 && data[1] == 0 && data[3] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	default:
-		return unicode.UTF8
-	}
 }
 
 // structured matches a line that only YAML or JSON would have: a key, an item, a bracket or a marker.

@@ -79,17 +79,17 @@ func TestReadInEveryEncoding(t *testing.T) {
 const pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {containers: [{image: 'a:1'}]}\n"
 
 func TestLimitsSpareTheOtherDocuments(t *testing.T) {
-	bomb := "kind: X\na0: &a0 [x, x]\n"
-	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
-	}
-	mergeBomb := "kind: X\na0: &a0 {x: y}\n"
-	for i := 1; i < 40; i++ {
-		mergeBomb += fmt.Sprintf("a%d: &a%d {<<: [*a%d, *a%d]}\n", i, i, i-1, i-1)
+	doubling := func(level string) string {
+		var text strings.Builder
+		text.WriteString("kind: X\na0: &a0 {x: y}\n")
+		for i := 1; i < 40; i++ {
+			fmt.Fprintf(&text, "a%[1]d: &a%[1]d "+level+"\n", i, i-1)
+		}
+		return text.String()
 	}
 	for name, test := range map[string]struct{ text, want string }{
-		"alias bomb": {bomb, "limit of 1000000 values"},
-		"merge bomb": {mergeBomb, "limit of 1000000 values"},
+		"alias bomb": {doubling("[*a%[2]d, *a%[2]d]"), "limit of 1000000 values"},
+		"merge bomb": {doubling("{<<: [*a%[2]d, *a%[2]d]}"), "limit of 1000000 values"},
 		"cycle":      {"kind: X\na: &a [*a]\n", "in:2: nested deeper than the limit of 200"},
 		"deep YAML":  {"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300) + "\n", "limit of 200"},
 		"deeper":     {"a: " + strings.Repeat("[", 20000) + "\n", "limit of 200"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,14 +22,17 @@ type walker struct {
 func (w walker) top(value tree) {
 	switch {
 	case value.is(yaml.SequenceNode):
+		ofImages := slices.ContainsFunc(value.items(), func(item tree) bool { return isVersioned(item.text()) })
 		for _, item := range value.items() {
-			if len(strings.Fields(item.text())) == 1 {
+			if ofImages && item.text() != "" {
 				w.inv.AddReference(item.text(), w.doc.source, w.line(item))
 			}
 			w.top(item)
 		}
 	case value.get("kind").exists():
 		w.object(value, "")
+	case value.get("resources").is(yaml.SequenceNode) || value.get("bases").exists(): // kustomize needs no kind
+		w.kustomization(value, &Workload{Kind: "Kustomization"})
 	case value.get("images").exists():
 		w.kopsAssets(value.get("images"))
 	case value.get("spec").exists() || value.get("items").exists():
@@ -108,9 +112,8 @@ func groupOf(object tree) string {
 	return ""
 }
 
-// builtInGroups are those of Kubernetes's own groups that have workloads, or objects that could be mistaken for one.
-var builtInGroups = set("", "apps", "batch", "extensions",
-	"apiextensions.k8s.io", "admissionregistration.k8s.io", "storage.k8s.io", "events.k8s.io")
+// builtInGroups hold Kubernetes's own workloads. Others reuse their kinds, with other shapes.
+var builtInGroups = set("", "apps", "batch", "extensions")
 
 func (w walker) podSpec(spec tree, owner *Workload) {
 	owner = withPodSettings(owner, spec)
@@ -128,7 +131,7 @@ func (w walker) podSpec(spec tree, owner *Workload) {
 
 func (w walker) builtInContainer(container tree, owner *Workload) {
 	switch image := container.get("image"); {
-	case strings.TrimSpace(textOrTemplate(image)) != "":
+	case textOrTemplate(image) != "":
 		w.add(image, containerUse(container, textOrTemplate(image), owner))
 	case image.exists():
 		// A container with no image key at all is a patch, which says nothing of the image.

@@ -156,13 +156,16 @@ func moveInto[T any](namespace string, objects map[Name]T) {
 	}
 }
 
-// Istio's webhook replaces this image in each pod that it admits.
-const injectedByIstio = "auto"
+// Images that stand for one which the cluster fills in: Istio's webhook, and OpenShift's image triggers.
+const (
+	injectedByIstio = "auto"
+	setByOpenShift  = " "
+)
 
 // The placeholders of Helm, Argo, Jinja, envsubst, Tekton, printf, sed scripts and ko.
 var placeholder = regexp.MustCompile(`\{\{|\{%|\$[({A-Za-z_]|%[sv(]|%\w+%|#\{|\{\w*\}|\(\(|\[\[|<[\w .:/-]+>|__[A-Z][A-Z0-9_]*__|@[A-Z_]+@|^ko://`)
 
 // isTemplate reports whether some tool is meant to replace image before a node sees it.
 func isTemplate(image string) bool {
-	return image == injectedByIstio || placeholder.MatchString(image)
+	return image == injectedByIstio || image == setByOpenShift || placeholder.MatchString(image)
 }
