@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -61,6 +62,9 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	ctrllog.SetLogger(logger)
 	klog.SetLogger(logger)
 
+	if err := reach(ctx, cluster); err != nil {
+		return fmt.Errorf("reaching the cluster: %w", err)
+	}
 	// A limit on whole requests would cut every watch short. The workers are the rate limit.
 	watching := rest.CopyConfig(cluster)
 	watching.Timeout, watching.QPS = 0, -1
@@ -82,6 +86,15 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		}
 	}
 	return mgr.Start(ctx)
+}
+
+// reach asks the API server for its version. The manager's own first requests have no deadline, and ignore ctx.
+func reach(ctx context.Context, cluster *rest.Config) error {
+	server, err := discovery.NewDiscoveryClientForConfig(cluster)
+	if err != nil {
+		return err
+	}
+	return server.RESTClient().Get().AbsPath("/version").Do(ctx).Error()
 }
 
 func (o Options) forManager() manager.Options {

@@ -75,11 +75,18 @@ func (v *survey) notices() []notice {
 				continue
 			}
 			for _, use := range problem.Uses {
-				notices = append(notices, v.noticeOf(problem, use))
+				if !failingNow(use) {
+					notices = append(notices, v.noticeOf(problem, use))
+				}
 			}
 		}
 	}
 	return notices
+}
+
+// failingNow reports whether use is a pod that a node is trying to start, whose one Event answers the kubelet's.
+func failingNow(use *workload.Use) bool {
+	return use.Workload.Kind == "Pod" && use.Workload.Placement.NodeName != "" && !use.Running && !use.Volume
 }
 
 func (v *survey) noticeOf(problem check.Problem, use *workload.Use) notice {

@@ -49,6 +49,7 @@ func TestControllerKeepsPodsPulling(t *testing.T) {
 		t.Run("the leader's death", c.outlivesItsLeader)
 		t.Run("a tag deleted under a Deployment", c.noticesDeletedTag)
 		t.Run("a failing pod", c.explainsFailingPod)
+		t.Run("a dry run", c.writesNothingInADryRun)
 		t.Run("five expiries", func(t *testing.T) {
 			c.pullUntil(t, "five tokens to expire", func() bool {
 				expired := 0
@@ -119,7 +120,9 @@ func (c *controllerLab) metrics(replica int) string {
 
 func (c *controllerLab) leader(t *testing.T) (leader int) {
 	lab.Eventually(t, "a leader", func() bool {
-		leader = slices.IndexFunc([]int{0, 1}, func(i int) bool { return strings.Contains(c.metrics(i), `leader_election_master_status{name="surepull"} 1`) })
+		leader = slices.IndexFunc([]int{0, 1}, func(i int) bool {
+			return strings.Contains(c.metrics(i), `leader_election_master_status{name="surepull"} 1`)
+		})
 		return leader >= 0
 	})
 	return leader
@@ -251,6 +254,18 @@ func (c *controllerLab) noticesDeletedTag(t *testing.T) {
 	}
 }
 
+func (c *controllerLab) writesNothingInADryRun(t *testing.T) {
+	cmd := c.Command("surepull", "controller", "--dry-run", "--pull-secrets", "--registry", fakeecr.Registry, "--secret-name=trial", "--secret-namespace=app")
+	trial := c.Start(t, "dry-run", lab.WithEnv(cmd, c.env...))
+	trial.WaitLog(t, "changing a service account", "serviceAccount=web")
+	if code := trial.Stop(t); code != 0 {
+		t.Errorf("exit code %d after SIGTERM", code)
+	}
+	if objects := c.cluster.Kubectl(t, "-n", "app", "get", "secrets,serviceaccounts", "-o", "jsonpath={..name}"); strings.Contains(objects, "trial") {
+		t.Errorf("the dry run wrote: %s", objects)
+	}
+}
+
 func (c *controllerLab) explainsFailingPod(t *testing.T) {
 	pod := lab.Pod("typo", fakeecr.Registry+"/probe:2")
 	pod.Namespace = "app"
@@ -258,7 +273,7 @@ func (c *controllerLab) explainsFailingPod(t *testing.T) {
 	c.pullUntil(t, "the kubelet to back off", func() bool {
 		return len(c.events(t, "reason=BackOff,involvedObject.name=typo")) > 0 && len(c.events(t, "reason=ImagePullExplained")) > 0
 	})
-	events := c.events(t, "reason=ImagePullExplained")
+	events := c.events(t, "source=surepull,involvedObject.name=typo")
 	if len(events) != 1 || !strings.HasPrefix(events[0].Message, "tag-missing: ") || !strings.Contains(events[0].Message, "Fix: ") {
 		t.Fatalf("events = %v, want one with the cause and a fix", events)
 	}
