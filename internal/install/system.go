@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -99,10 +100,8 @@ func (m *machine) checkSuitable() error {
 	if reason, ok := immutableSystems[m.osID()]; ok {
 		return fmt.Errorf("this system is immutable, so nothing was changed. %s.\nInstead: %s", reason, daemonSetAdvice)
 	}
-	for _, dir := range []string{"/etc/systemd", "/usr/lib/systemd", "/lib/systemd"} {
-		if m.root.Exists(dir) {
-			return nil
-		}
+	if slices.ContainsFunc([]string{"/etc/systemd", "/usr/lib/systemd", "/lib/systemd"}, m.root.Exists) {
+		return nil
 	}
 	return fmt.Errorf("there is no systemd under %s, so nothing was changed.\nInstead: start \"surepull keep\" from the system's own init. Or: %s", m.root.Dir(), daemonSetAdvice)
 }

@@ -1,14 +1,11 @@
 package install
 
 import (
-	"bytes"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/node"
@@ -44,9 +41,13 @@ func (m *machine) wire(p *provider, result *Result) ([]file, error) {
 			return []file{edit}, nil
 		}
 	}
-	command, source, err := m.ownExecStart(kubelet.Unit)
+	own, err := kubelet.Unit.ExecStartWithout(m.root, dropInPath)
 	if err != nil {
 		return nil, err
+	}
+	command, source := own.Value, own.Origin.Path
+	if command == "" {
+		return nil, fmt.Errorf("%s has no ExecStart of its own", kubeletUnit)
 	}
 	result.note("%s repeats the kubelet's ExecStart from %s. After you change that line, run install again.", dropInPath, source)
 	text := fmt.Sprintf("# Written by surepull install: the ExecStart of %s,\n# with a credential provider. After changing that line, run surepull install --credential-provider again.\n"+
@@ -113,30 +114,4 @@ func extendAssignment(line, words string) (string, bool) {
 		quote = "'"
 	}
 	return name + quote + strings.TrimSpace(value+" "+words) + quote + end, true
-}
-
-// ownExecStart returns the ExecStart that the unit has without install's drop-in, and the file that sets it.
-func (m *machine) ownExecStart(u *node.Unit) (command, source string, err error) {
-	for _, name := range u.Files {
-		if name == dropInPath {
-			continue
-		}
-		data, err := m.root.ReadFile(name)
-		if err != nil {
-			return "", "", err
-		}
-		options, err := unit.DeserializeOptions(bytes.NewReader(data))
-		if err != nil {
-			return "", "", fmt.Errorf("%s: %w", name, err)
-		}
-		for _, option := range options {
-			if option.Section == "Service" && option.Name == "ExecStart" {
-				command, source = strings.TrimRight(option.Value, "\\ \t\r\n"), name
-			}
-		}
-	}
-	if command == "" {
-		return "", "", fmt.Errorf("%s has no ExecStart of its own", u.Name)
-	}
-	return command, source, nil
 }
