@@ -30,6 +30,7 @@ func TestInstallIsRepeatableAndReversible(t *testing.T) {
 		"no quotes":              {extra("KUBELET_EXTRA_ARGS=--max-pods=17 --v=2\n"), defaults, "max-pods"},
 		"no final newline":       {extra("HTTPS_PROXY=http://proxy:3128"), defaults, ""},
 		"several lines":          {extra("KUBELET_EXTRA_ARGS=\"--v=2 \\\n --max-pods=17\"\n"), dropInPath, "max-pods"},
+		"bare carriage returns":  {extra("A=b\rKUBELET_EXTRA_ARGS=--max-pods=17\r"), dropInPath, "max-pods"},
 		"linked file":            {kubeadm.with(files{defaults: "-> /etc/k", "/etc/k": "KUBELET_EXTRA_ARGS=--max-pods=17\n"}), dropInPath, "max-pods"},
 		"variable set in a drop-in": {
 			kubeadm.with(files{"/etc/systemd/system/kubelet.service.d/20.conf": "[Service]\nEnvironment=KUBELET_EXTRA_ARGS=--max-pods=17\n"}),

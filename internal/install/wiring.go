@@ -91,8 +91,11 @@ func (m *machine) editAdminFile(u *node.Unit, flags string) (file, bool) {
 		}
 		text += fmt.Sprintf("%s=%q\n", variable, flags)
 	case setting.Origin.Path == name:
-		lines := strings.Split(text, "\n")
-		lines[setting.Origin.Line-1], ok = extendAssignment(lines[setting.Origin.Line-1], flags)
+		lines, at := strings.Split(text, "\n"), setting.Origin.Line-1
+		if at >= len(lines) || !strings.HasPrefix(strings.TrimSpace(lines[at]), variable+"=") { // its lines end in some other way
+			return file{}, false
+		}
+		lines[at], ok = extendAssignment(lines[at], flags)
 		text = strings.Join(lines, "\n")
 	default: // set elsewhere, which this file would override or be overridden by
 		ok = false
@@ -101,7 +104,7 @@ func (m *machine) editAdminFile(u *node.Unit, flags string) (file, bool) {
 }
 
 // simpleAssignment is one whole NAME=value on a line, in either kind of quotes or none.
-var simpleAssignment = regexp.MustCompile(`^(\s*\w+=)(?:"([^"\\]*)"|'([^']*)'|([^"'\\]*?))(\s*)$`)
+var simpleAssignment = regexp.MustCompile(`^(\s*\w+=)(?:"([^"\\]*)"|'([^']*)'|([^"'\\\r]*?))(\s*)$`)
 
 func extendAssignment(line, words string) (string, bool) {
 	m := simpleAssignment.FindStringSubmatch(line)
