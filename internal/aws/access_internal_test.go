@@ -33,6 +33,8 @@ func TestJudgeAccess(t *testing.T) {
 	may, mayOnlyLogIn := simulated("allowed", "allowed"), simulated("allowed", "implicitDeny")
 	bounded := simulated("allowed", "implicitDeny")
 	bounded[1].PermissionsBoundaryDecisionDetail = &iamtypes.PermissionsBoundaryDecisionDetail{}
+	controlled := simulated("allowed", "implicitDeny")
+	controlled[1].OrganizationsDecisionDetail = &iamtypes.OrganizationsDecisionDetail{}
 	tests := []struct {
 		name       string
 		cross      bool
@@ -47,6 +49,7 @@ func TestJudgeAccess(t *testing.T) {
 		{"repository names the role", false, mayOnlyLogIn, allowRole, Allowed, ""},
 		{"repository only delegates", false, mayOnlyLogIn, allowAccount, Denied, "no policy of the role"},
 		{"boundary", false, bounded, allowRole, Denied, "boundary"},
+		{"organisation", false, controlled, allowRole, Denied, "service control policy"},
 		{"role's deny", false, simulated("allowed", "explicitDeny"), allowRole, Denied, "a policy of the role denies"},
 		{"repository's deny", false, may, denyAll + "}", Denied, "repository's policy denies"},
 		{"deny of all but manifests", false, may, `{"Effect":"Deny","Principal":"*","NotAction":"ecr:BatchGetImage"}`, Denied, LayerAction},
