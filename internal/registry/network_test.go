@@ -248,7 +248,7 @@ func TestPassingFaults(t *testing.T) {
 		cause finding.Cause
 	}{
 		{"throttled for a while", 4, status(http.StatusTooManyRequests, ""), ""},
-		{"throttled for hours", 1, status(http.StatusTooManyRequests, "21600"), finding.RateLimited},
+		{"throttled beyond eight timeouts", 1, status(http.StatusTooManyRequests, "121"), finding.RateLimited},
 		{"a bad gateway", 2, status(http.StatusBadGateway, ""), ""},
 		{"down", 100, status(http.StatusServiceUnavailable, ""), finding.RegistryUnavailable},
 		{"a cut connection", 2, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, ""},

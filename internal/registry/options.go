@@ -25,7 +25,6 @@ import (
 const (
 	DefaultTimeout     = 15 * time.Second
 	DefaultConcurrency = 32
-	DefaultPatience    = 2 * time.Minute
 )
 
 // Options say how registries are reached. The zero value is ready to use.
@@ -38,7 +37,7 @@ type Options struct {
 	Proxy func(*url.URL) (*url.URL, error)
 	// Timeout bounds one request, from the name lookup to the last byte.
 	Timeout time.Duration
-	// Patience is how long a host that answers 429 is waited for.
+	// Patience is how long a host that answers 429 is waited for: by default eight timeouts, and at least half a minute.
 	Patience time.Duration
 	// Concurrency is the most requests in flight to one host.
 	Concurrency int
@@ -55,7 +54,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
-	o.Patience = cmp.Or(o.Patience, DefaultPatience)
+	o.Patience = cmp.Or(o.Patience, max(8*o.Timeout, 30*time.Second))
 	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
 	o.UserAgent = cmp.Or(o.UserAgent, "surepull")
 	if o.Cache == nil {
