@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -89,9 +90,9 @@ func (m Mirror) Run(ctx context.Context, plan *Plan) (Report, error) {
 }
 
 func newRun(m Mirror, total int) *run {
-	const bufferSize = 64 << 10
+	const bufferSize, defaultPatience = 64 << 10, 2 * time.Minute
 	o := &m.Registry
-	o.Timeout, o.Patience = cmp.Or(o.Timeout, registry.DefaultTimeout), cmp.Or(o.Patience, registry.DefaultPatience)
+	o.Timeout, o.Patience = cmp.Or(o.Timeout, registry.DefaultTimeout), cmp.Or(o.Patience, defaultPatience)
 	o.Concurrency = cmp.Or(o.Concurrency, registry.DefaultConcurrency)
 
 	transport := o.Transport()
