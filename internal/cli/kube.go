@@ -142,8 +142,12 @@ func strayWordError(word string) error {
 
 // requireCluster refuses flags that would be silently ignored without --cluster.
 func (k *kubeFlags) requireCluster(on bool) error {
-	if !on && (k.context != "" || k.allNamespaces) {
-		return errors.New("--context and --all-namespaces choose what --cluster reads: add --cluster")
+	switch {
+	case !on && k.context != "":
+		return errors.New("--context chooses what --cluster reads: add --cluster")
+	case !on && k.allNamespaces:
+		return errors.New("--all-namespaces chooses what --cluster reads: add --cluster")
+	default:
+		return nil
 	}
-	return nil
 }

@@ -134,9 +134,11 @@ func (w walker) builtInContainer(container tree, owner *Workload) {
 	case textOrTemplate(image) != "":
 		w.add(image, containerUse(container, textOrTemplate(image), owner))
 	case image.exists():
-		// A container with no image key at all is a patch, which says nothing of the image.
 		w.inv.Problems = append(w.inv.Problems, w.doc.errorAt(image.node.Line,
 			fmt.Errorf("the image of container %q in %s is empty or not a string", container.get("name").text(), owner.Object())))
+	default:
+		w.inv.Notes = append(w.inv.Notes, w.doc.errorAt(container.node.Line,
+			fmt.Errorf("container %q in %s names no image, so it is taken for a patch", container.get("name").text(), owner.Object())).Error())
 	}
 }
 
