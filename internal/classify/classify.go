@@ -7,6 +7,7 @@
 package classify
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -76,11 +77,12 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	request := lastRequest(m.Text, attempt)
 	verdict := Verdict{Image: m.image(), Voice: m.voice}
 	if verdict.Image == "" {
-		verdict.Image = request.imageOr(image)
+		verdict.Image = cmp.Or(request.imageOr(image), m.fullName())
 	}
 	traits := m.traits&^stageTraits | stageOf(attempt) | request.traits(verdict.Image) | registryTraits(verdict.Image)
 	traits |= request.inferred(traits)
-	if m.traits.has(sandbox) || !m.traits.has(container) && isPause(verdict.Image) {
+	// The oldest kubelets start the sandbox as a container named POD.
+	if m.traits.has(sandbox) || isPause(verdict.Image) && (!m.traits.has(container) || strings.Contains(m.Text, `for "POD"`)) {
 		traits |= sandbox
 	}
 	rule, ok := bestRule(m.withoutName(attempt, verdict.Image), traits)
@@ -98,6 +100,11 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	}
 	m.addParticulars(&verdict, request)
 	return verdict, true
+}
+
+// NamesPull reports whether the message says itself that it is about a pull. Others could be about a push or a login.
+func (m Message) NamesPull() bool {
+	return m.traits.has(failed) || strings.Contains(strings.ToLower(m.Text), "pull") || strings.Contains(m.Text, "Unable to find image")
 }
 
 // mayBeFailure is the quick test that most of a healthy node's messages stop at.
@@ -184,10 +191,10 @@ func registryTraits(image string) trait {
 
 // isPause recognises the usual names of a sandbox image, for messages that have lost their outer wrappers.
 func isPause(image string) bool {
-	if !strings.Contains(image, "pause") {
+	if !strings.Contains(image, "pause") && !strings.Contains(image, "pod-infrastructure") {
 		return false
 	}
 	repository := imageref.RepositoryOf(image)
 	name := strings.TrimPrefix(repository[strings.LastIndexByte(repository, '/')+1:], "mirrored-")
-	return name == "pause" || strings.HasPrefix(name, "pause-a")
+	return name == "pause" || strings.HasPrefix(name, "pause-a") || name == "pod-infrastructure"
 }

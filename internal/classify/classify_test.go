@@ -132,6 +132,17 @@ func TestWrappingChangesNothing(t *testing.T) {
 	}
 }
 
+func TestWrappingKeepsNamesAndSignaturesWhole(t *testing.T) {
+	const image = "111122223333.dkr.ecr.eu-west-1.amazonaws.com/shop/web:1"
+	address := "https://bucket.example/a?token=" + strings.Repeat("abc%2B", 40)
+	text := `"Failed to pull image" image="` + image + `" err="Get "` + address + `": EOF"`
+	for width := 40; width < 200; width++ {
+		if got := Read(hardWrap(text, width)).Text; !strings.Contains(got, `"`+image+`"`) || !strings.Contains(got, address) {
+			t.Errorf("at width %d: %s", width, got)
+		}
+	}
+}
+
 func hardWrap(text string, width int) string {
 	var lines []string
 	for line := range slices.Chunk([]rune(text), width) {

@@ -25,6 +25,10 @@ const (
 	RemovalAsked
 	// NameDeleted is containerd dropping one of an image's names.
 	NameDeleted
+	// PushOrLoginStarted is someone at a terminal starting work that fails in a pull's words.
+	PushOrLoginStarted
+	// LoggedIn ends a login.
+	LoggedIn
 )
 
 // An Event is a step in the life of an image or a pod.
@@ -49,6 +53,8 @@ func init() {
 	events.add(Collected, "Removing image to free bytes", "Removing image * to free")
 	events.add(RemovalAsked, "RemoveImage * returns successfully")
 	events.add(NameDeleted, "ImageDelete event")
+	events.add(PushOrLoginStarted, "The push refers to", "$ docker push", "$ podman push", "$ docker login", "$ podman login")
+	events.add(LoggedIn, "Login Succeeded")
 }
 
 var (

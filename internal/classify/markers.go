@@ -97,22 +97,26 @@ var markerTable = []struct {
 	{sandbox, RuntimeClient, []string{"RunPodSandbox from runtime service failed"}},
 	{sandbox, KubeletPull, []string{"Failed to create sandbox for pod"}},
 	{sandbox, Unattributed, []string{"FailedCreatePodSandBox", "CreatePodSandbox", "CreatePodSandboxError", "create pod sandbox",
-		"creating pod sandbox", "failed to start sandbox", "run pod sandbox"}},
+		"creating pod sandbox", "failed to start sandbox", "run pod sandbox", "failed to create a sandbox for pod"}},
 
 	// containerd and its clients.
 	{failed | container, Runtime, []string{"PullImage * failed"}},
 	{sandbox, Runtime, []string{"RunPodSandbox for"}},
 	{failed | sandbox, Unattributed, []string{"failed to get sandbox image", "failed to inspect sandbox image",
-		"failed to pull sandbox image", "Failed to start pull sandbox image", "Failed to start sandbox-image.service"}},
+		"failed to pull sandbox image", "unable to pull sandbox image", "failed to pull pause image",
+		"Failed to start pull sandbox image", "Failed to start sandbox-image.service"}},
 	{failed, Unattributed, []string{"failed to pull image", "failed to pull and unpack", "failed pulling image", "error pulling image",
 		"pulling image failed", "unable to pull image", "pulling image: rpc error", "CannotPullContainerError",
+		"CannotPullECRContainerError", "unable to retrieve ecr registry auth", "cannot pull registry auth from Amazon ECR",
 		"failed to pull the image", "Failed to pull container image", "Failed to pull docker image"}},
 	{pulling | resolving, Unattributed, []string{"failed to resolve reference", "failed to resolve ref", "failed to resolve image",
 		"pulling from host * failed", "failed to resolve source metadata"}},
 	{pulling, NextHost, []string{"trying next host", "Attempting next endpoint for pull", "fetch failed error failed to do request",
 		"fetch failed error failed to authorize"}},
-	{pulling | downloading, Unattributed, []string{"httpReadSeeker", "httpReaderSeeker", "failed to copy: failed to send write"}},
-	{downloading, Unattributed, []string{"failed to copy", "fetching target platform image selected from"}},
+	{pulling | downloading, Unattributed, []string{"httpReadSeeker", "httpReaderSeeker", "failed to copy: failed to send write",
+		"ctr: failed to copy"}},
+	{downloading, Unattributed, []string{"failed to copy", "fetching target platform image selected from",
+		"determining manifest MIME type for"}},
 	{pulling | anonymousToken | tokenRequest, Unattributed, []string{"failed to fetch anonymous token"}},
 	{pulling | withLogin | tokenRequest, Unattributed, []string{"failed to fetch oauth token"}},
 	{pulling | unpacking, Unattributed, []string{"failed to extract layer", "failed to unpack image", "failed to prepare extraction snapshot",
@@ -129,7 +133,7 @@ var markerTable = []struct {
 	{pulling | downloading, NextHost, []string{"Download failed, retrying"}},
 
 	// CRI-O and the other users of containers/image.
-	{pulling, Unattributed, []string{"initializing source", "pinging container registry", "pinging docker registry", "reading manifest",
+	{pulling, Unattributed, []string{"initializing source", "pinging container registry", "pinging docker registry", "reading manifest * in",
 		"Trying to pull", "Error pulling image ref", "copying system image from manifest list", "pull image err"}},
 	{pulling | tokenRequest, Unattributed, []string{"Requesting bearer token", "Requesting bear token", "unable to retrieve auth token"}},
 	{pulling | downloading, Unattributed, []string{"reading blob", "writing blob", "fetching blob", "parsing image configuration"}},
@@ -140,12 +144,18 @@ var markerTable = []struct {
 		"garbage collection failed", "garbage collect required", "trying next host - response was http.StatusNotFound",
 		"trying next host after status: 404", "failed to push", "error pushing image", "Upload failed", "The push refers to",
 		"Not continuing with push", "Attempting next endpoint for push", "error checking push permissions", "login attempt to",
-		"pull chart", "download chart", "chart pull error",
+		"Put URL", "Patch URL", "PUT request to", "PATCH request to", "initiating layer upload", "uploading layer", "uploading manifest",
+		"trying to reuse blob", "authenticating creds for", "logging into *: invalid username/password",
+		"$ docker login", "$ podman login", "$ docker push", "$ podman push",
+		// Helm and git pull other things, and a probe may ask a registry's pod for /v2/.
+		"probe failed", "probe errored",
+		"pull chart", "download chart", "chart pull error", "failed to resolve reference *: reference not found",
 		"Successfully pulled image", "Pulled image * with image id", "returns image reference"}},
 }
 
 // Prose that names a state after one of these does not report it.
-var denials = []term{learn("no"), learn("not"), learn("any"), learn("without"), learn("grep"), learn("if"), learn("avoid")}
+var denials = []term{learn("no"), learn("not"), learn("any"), learn("without"), learn("grep"), learn("if"), learn("avoid"),
+	learn("debug"), learn("troubleshoot"), learn("fix"), learn("handle"), learn("about"), learn("like")}
 
 // mark reads the wrappers. The voice is the outermost one's, except that a back-off stays one however it is wrapped.
 func (m *Message) mark() {
@@ -153,6 +163,10 @@ func (m *Message) mark() {
 	for at, found := range markers.find(m.words) {
 		if found.traits.has(failed) && at.to == at.from+1 && m.deniedAt(at.from) {
 			continue
+		}
+		// What came before does not excuse a failure, as when a paste has lost its line breaks.
+		if found.traits&(failed|inspecting) == failed {
+			m.traits &^= harmless
 		}
 		m.traits |= found.traits
 		if found.traits&(failed|pulling|daemon) != 0 {
@@ -169,13 +183,17 @@ func (m *Message) mark() {
 			m.voice = KubeletPull
 		}
 	}
-	if strings.Contains(m.Text, "/images/create returned error") {
+	// Docker's name for the file that it downloads a layer to, and its route for a pull.
+	if strings.Contains(m.Text, "/GetImageBlob") || strings.Contains(m.Text, "/images/create returned error") {
 		m.traits |= pulling
 	}
 }
 
+// deniedAt reports whether the state that word i names is only talked of, or is a branch of a search pattern.
 func (m *Message) deniedAt(i int) bool {
-	return i > 0 && slices.Contains(denials, m.words[i-1].term)
+	before, after := m.Text[:m.words[i].start], m.Text[m.words[i].end:]
+	inPattern := strings.HasSuffix(before, "|") != strings.HasPrefix(after, "|") // a table's cell has both bars
+	return inPattern || i > 0 && slices.Contains(denials, m.words[i-1].term)
 }
 
 func stageOf(attempt []word) trait {

@@ -22,7 +22,7 @@ func init() {
 		"for image", "image tag", "image name", "image ref", "find image", "Running image", "No such image", "for image status",
 		"PullImage", "ImageStatus", "ImageStatus for", "resolve reference", "resolve ref", "resolve image", "source metadata for",
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
-		"newer image for", "up to date for")
+		"newer image for", "up to date for", "image with reference")
 	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for", "$ docker pull")
 	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull")
 }
@@ -43,7 +43,29 @@ func (m Message) image() string {
 			return name
 		}
 	}
+	// Docker names a platform after the same two words, but does not go on so.
+	if _, rest, found := strings.Cut(m.Text, "manifest for "); found {
+		if name, _ := nameAt(rest); strings.HasPrefix(rest, name+" not found") {
+			return name
+		}
+	}
 	return m.imageInPieces()
+}
+
+// fullName returns the first word that can be nothing but an image: it has a registry, and a tag or digest.
+func (m Message) fullName() string {
+	for _, w := range m.words {
+		name := strings.TrimPrefix(w.in(m.Text), "docker://")
+		host, path, _ := strings.Cut(name, "/")
+		// Source files and the keys of snapshots have the same shape.
+		if !strings.Contains(host, ".") || !strings.Contains(path, ":") || strings.Contains(path, ".go:") || strings.Contains(path, "/sha256:") {
+			continue
+		}
+		if _, err := imageref.Parse(name); err == nil {
+			return name
+		}
+	}
+	return ""
 }
 
 var manifestIn = regexp.MustCompile(`reading manifest (\S+) in (\S+?):? `)

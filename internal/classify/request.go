@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/surepull/surepull/internal/imageref"
@@ -14,12 +15,12 @@ type request struct {
 
 // lastRequest returns the innermost request in words, passing over links to documentation.
 func lastRequest(text string, words []word) request {
-	for i := len(words) - 1; i >= 0; i-- {
-		if words[i].term != anyURL {
+	for i, w := range slices.Backward(words) {
+		if w.term != anyURL {
 			continue
 		}
 		var r request
-		_, address, _ := strings.Cut(words[i].in(text), "://")
+		_, address, _ := strings.Cut(w.in(text), "://")
 		address, r.query, _ = strings.Cut(address, "?")
 		r.host, r.path, _ = strings.Cut(address, "/")
 		r.host = r.host[strings.LastIndexByte(r.host, '@')+1:]
@@ -40,11 +41,13 @@ func introducesRequest(s string) bool {
 }
 
 func (r request) isRegistryAPI() bool {
-	if r.path == "v2/" || r.path == "v2" || r.path == "v1/_ping" {
-		return true
-	}
 	_, _, _, ok := r.object()
-	return ok
+	return ok || r.path == "v2" || r.opensPull()
+}
+
+// opensPull reports whether this is the first request of Docker's pull, in either version of the protocol.
+func (r request) opensPull() bool {
+	return r.path == "v2/" || r.path == "v1/_ping" || strings.HasPrefix(r.path, "v1/repositories/") && strings.HasSuffix(r.path, "/images")
 }
 
 // object splits a path of the form v2/REPOSITORY/manifests|blobs/NAME.
@@ -95,6 +98,9 @@ func (r request) traits(image string) trait {
 	case strings.HasSuffix(r.host, ".pkg.dev") && strings.HasSuffix(imageref.HostOf(image), "k8s.io"):
 		// registry.k8s.io redirects even its manifests.
 		return toStorage
+	case strings.Contains(r.path, "docker/registry/v2/blobs/"):
+		// The layout of a registry's storage.
+		return toStorage | pulling
 	case kind == "manifests":
 		return toManifest | pulling
 	case kind == "blobs":
@@ -107,7 +113,7 @@ func (r request) traits(image string) trait {
 // inferred returns the traits that follow from a request and a stage together.
 func (r request) inferred(traits trait) trait {
 	switch {
-	case r.path == "v2/", traits.has(daemon) && r.isRegistryAPI():
+	case r.opensPull(), traits.has(daemon) && r.isRegistryAPI():
 		return pulling
 	case traits&(resolving|tokenRequest) != 0 || r.isRegistryAPI():
 		return 0

@@ -31,6 +31,7 @@ var kubeletRules = []rule{
 	{cause: f.PullSecretMalformed, proof: anywhere, phrases: []string{
 		"failed to * for * with illegal base64 data", "failed to * for * with unable to parse auth field",
 		"Failed: Error: illegal base64 data", "kubelet Error: illegal base64 data", "Failed * Error: illegal base64 data",
+		"kubelet, * Error: illegal base64 data",
 		"Error: unable to parse auth field, must be formatted",
 	}},
 	{cause: f.NeverPull, proof: anywhere, phrases: []string{
@@ -48,17 +49,17 @@ var kubeletRules = []rule{
 	}},
 	{cause: f.ShortNameUnresolved, proof: anywhere, phrases: []string{
 		"short name mode is enforcing", "short-name * did not resolve", "short-name resolution enforced",
-		"trying to pull an unqualified image", "no unqualified-search registries",
+		"trying to pull an unqualified image", "no unqualified-search registries", "is a short name and no search registries",
 	}},
-	{cause: f.ShortNameUnresolved, phrases: []string{"is a short name and no search registries", "returns ambiguous list"}},
+	{cause: f.ShortNameUnresolved, phrases: []string{"returns ambiguous list"}},
 	{cause: f.SignatureRejected, proof: anywhere, phrases: []string{
 		"Source image rejected", "SignatureValidationFailed", "Running image * is rejected by policy",
+		"open /etc/containers/policy.json", "no policy.json file found", "No valid trust data for", "remote trust data does not exist",
 	}},
 	{cause: f.SignatureRejected, phrases: []string{
 		"A signature was required", "is rejected by policy", "invalid policy in", "signature validation failed",
 		"None of the signatures were accepted", "signature verification failed", "image verifier * blocked pull",
-		"open /etc/containers/policy.json", "no policy.json file found", "Invalid GPG signature", "No valid trust data for",
-		"remote trust data does not exist",
+		"Invalid GPG signature",
 	}},
 	{cause: f.RuntimeDown, proof: anywhere, phrases: []string{
 		"unknown service runtime.v1.ImageService", "unknown service runtime.v1alpha2.ImageService",
@@ -67,6 +68,8 @@ var kubeletRules = []rule{
 		"Cannot connect to the Docker daemon", "dial unix", "transport is closing", "error reading from server: EOF",
 		"error reading from server: read unix", "unknown service", "server is not initialized yet",
 		"grpc: the connection is unavailable", "grpc: the client connection is closing", "all SubConns are in TransientFailure",
+		"Unavailable desc = connection", "Unavailable desc = closing transport", "error during connect", "ttrpc: closed",
+		"make sure you are running as root and the", "failed to connect to the docker API", "validate service connection",
 	}},
 }
 
@@ -74,6 +77,7 @@ var kubeletRules = []rule{
 var nodeRules = []rule{
 	{cause: f.DiskFull, phrases: []string{
 		"no space left on device", "disk quota exceeded", "not enough space on the disk", "There is not enough space",
+		"Thin Pool has * free", "Insufficient free space",
 	}},
 	{cause: f.ContentCorrupt, proof: anywhere, phrases: []string{"filesystem layer verification failed"}},
 	{cause: f.ContentCorrupt, phrases: []string{
@@ -87,6 +91,7 @@ var nodeRules = []rule{
 	{cause: f.ImageStoreCorrupt, proof: anywhere, phrases: []string{
 		"containerd container: copying of parent failed: failed to stat", "containerd container: failed to stat parent",
 		"containerd container: parent snapshot * does not exist", "containerd container: failed to create snapshot: missing parent",
+		"container storage: layer not known", "daemon: layer does not exist",
 	}},
 	{cause: f.ImageStoreCorrupt, or: or(f.UnpackFailed), phrases: []string{
 		"parent snapshot * does not exist", "missing parent * bucket", "failed to stat parent", "failed to stat snapshot",
@@ -95,6 +100,10 @@ var nodeRules = []rule{
 		"error creating overlay mount to * no such file or directory", "failed to rename: rename", "error locating layer",
 		"content digest * not found", "blob not found: not found", "blob * expected at", "readlink * no such file or directory",
 		"readlink * invalid argument", "bolt: invalid database", "locating item named", "failed to get reader from content store",
+		"Id or size of image * is not set", "error creating read-write layer with ID", "commit failed: rename",
+		// Docker's store lacks a parent layer. A file that the new layer lacks comes wrapped in a tar error.
+		"register layer: open * no such file", "register layer: stat * no such file", "register layer: lstat * no such file",
+		"register layer: symlink * no such file", "register layer: rename * file exists", "register layer: error creating overlay mount",
 	}},
 }
 
@@ -113,7 +122,8 @@ var formatRules = []rule{
 	}},
 	{cause: f.PlatformMissing, proof: inDaemon, phrases: []string{
 		"does not match the specified platform", "does not provide the specified platform", "no supported platform found in manifest list",
-		"image is incompatible with a",
+		"image is incompatible with a", "does not contain descriptor matching platform", "no manifest found for platform",
+		"no child with platform",
 	}},
 	{cause: f.UnpackFailed, or: or(f.MediaTypeUnsupported), when: lateUnpack, phrases: []string{"mismatched image rootfs and manifest layers"}},
 	{cause: f.MediaTypeUnsupported, or: or(f.UnpackFailed), phrases: []string{
@@ -126,9 +136,10 @@ var formatRules = []rule{
 	{cause: f.MediaTypeUnsupported, proof: inDaemon, phrases: []string{
 		"unsupported media type", "unexpected media type", "unknown media type", "unsupported mediatype", "no processor for media-type",
 		"unsupported manifest format", "unsupported manifest type", "unsupported MIME type", "unsupported docker v2s2 media type",
-		"unknown manifest media type", "Encountered remote * when fetching", "accept header does not support OCI",
+		"unknown manifest media type", "Encountered remote * * when fetching", "accept header does not support OCI",
 		"OCI manifest found, but", "OCI index found, but", "unexpected config media type", "invalid manifest media type",
 		"unsupported schema version", "missing private key needed for decryption", "unsupported layer media type",
+		"invalid mixed OCI image", "invalid mixed Docker", "Encountered remote * when fetching",
 	}},
 }
 
@@ -147,6 +158,7 @@ var (
 		"server closed idle connection", "remote error: tls", "dial tcp", "read tcp", "write tcp",
 		"Get URL: EOF", "Head URL: EOF", "Post URL: EOF", "Get URL: unexpected EOF", "Head URL: unexpected EOF",
 		"Get URL: context deadline exceeded", "Head URL: context deadline exceeded", "Network timed out",
+		"server sent GOAWAY", "transport connection broken", "connection issue between the task and", "Get URL: Timeout",
 	}
 )
 
@@ -154,18 +166,20 @@ var (
 var transportRules = []rule{
 	{cause: f.ProxyFailure, phrases: []string{
 		"proxyconnect tcp", "Proxy Authentication Required", "socks connect", "invalid proxy address", "Tunnel Connection Failed",
-		"authenticationrequired", "URLBlocked",
+		"authenticationrequired", "URLBlocked", "error connecting to proxy", "via HTTPS proxy", "Proxy Authorization Required",
 	}},
 	{cause: f.ClockOrCertExpired, phrases: []string{"certificate has expired", "is not yet valid", "certificate is expired"}},
 	{cause: f.TLSUntrusted, phrases: []string{
 		"x509", "failed to verify certificate", "certificate signed by unknown authority", "tls: bad certificate",
-		"tls: certificate required", "tls: unknown certificate",
+		"tls: certificate required", "tls: unknown certificate", "failed to load CA file", "get TLSConfig for registry",
+		"CA_FILE: no such file or directory", "missing client certificate", "missing key * for client certificate",
 	}},
 	{cause: f.PlainHTTP, phrases: []string{
 		"server gave HTTP response to HTTPS client", "first record does not look like a TLS handshake", "tls: oversized record received",
 	}},
 	{cause: f.ProxyFailure, phrases: tunnelRefused("Forbidden", "Service Unavailable", "Bad Gateway", "Gateway Timeout",
-		"Gateway Time-out", "Method Not Allowed", "Bad Request", "Internal Server Error", "Access denied", "Not Found", "Moved Temporarily")},
+		"Gateway Time-out", "Method Not Allowed", "Bad Request", "Internal Server Error", "Access denied", "Not Found", "Moved Temporarily",
+		"Unable to connect", "Parent proxy", "Cannot Connect", "Proxy Error", "Connection not allowed", "Filtered")},
 	{cause: f.BlobStoreUnreachable, or: or(f.DNSFailure), when: toStorage, phrases: lookupFailures},
 	{cause: f.BlobStoreUnreachable, when: toStorage, phrases: connectionFailures},
 	{cause: f.DNSFailure, phrases: lookupFailures},
@@ -187,7 +201,8 @@ var registryRules = []rule{
 	{cause: f.TokenExpired, proof: anywhere, phrases: []string{"Your authorization token has expired"}},
 	{cause: f.TokenExpired, proof: inDaemon, phrases: []string{
 		"token has expired", "token is expired", "token expired", "expired token", "ExpiredToken", "ExpiredTokenException",
-		"token included in the request is expired", "password has expired", "credentials have expired",
+		"token included in the request is expired", "password has expired", "credentials have expired", "jwt expired",
+		"Token failed verification: expired", "token is no longer valid",
 	}},
 	{cause: f.RegistryRefused, proof: inDaemon, phrases: []string{
 		"is not allowed access", "requires billing", "billing account", "billing to be enabled", "UserProjectMissing",
@@ -217,6 +232,7 @@ var registryRules = []rule{
 		"Unable to parse json key", "Not a valid service account", "Bad props auth token", "invalid_grant",
 		"unauthorized: authentication failed", "unauthorized: Invalid credentials", "Could not find robot with",
 		"Token failed verification", "incorrect authentication credentials", "too many failed login attempts", "recurrent login failures",
+		"token is invalid", "invalid token", "unauthorized: invalid", "credentials are not valid", "Invalid user credentials",
 	}},
 	{cause: f.AccessDenied, or: or(f.RepositoryMissing), proof: inDaemon, phrases: []string{
 		"no resource-based policy allows", "or it may not exist", "or may not exist",
@@ -234,7 +250,8 @@ var registryRules = []rule{
 	{cause: f.RepositoryMissing, proof: inDaemon, phrases: []string{
 		"name unknown", "NAME_UNKNOWN", "does not exist in the registry with id", "repository name not known to registry",
 		"repository * not found", "repository not found", "unknown: project * not found", "unauthorized: project * not found",
-		"project not found", "invalid repository name", "does not exist or no pull access",
+		"project not found", "unknown: repository * does not exist", "unknown: project * does not exist",
+		"invalid repository name", "does not exist or no pull access",
 	}},
 	{cause: f.ContentMissing, proof: inDaemon, phrases: []string{
 		"could not fetch content descriptor", "content at URL not found", "blob unknown", "unknown blob", "BLOB_UNKNOWN",
@@ -290,17 +307,18 @@ var statusRules = []rule{
 	{cause: f.ContentMissing, when: downloading, unless: resolving, phrases: append(status(404), "not found")},
 	// ECR answers 400 to a token from another region.
 	{cause: f.RegistryRefused, or: or(f.CredentialsRejected), when: ecr, phrases: status(400)},
-	{cause: f.RegistryRefused, phrases: append(status(400, 402, 405, 406, 410, 412, 421, 451), "unknown: bad request",
-		"stopped after 10 redirects")},
+	{cause: f.RegistryRefused, phrases: append(status(400, 402, 405, 406, 409, 410, 412, 414, 418, 421, 422, 423, 431, 451),
+		"unknown: bad request", "stopped after 10 redirects")},
 }
 
 // Nothing more exact was said.
 var fallbackRules = []rule{
-	{cause: f.PullTimeout, proof: anywhere, phrases: []string{"cancel pulling image"}},
+	{cause: f.PullTimeout, proof: anywhere, phrases: []string{"cancel pulling image", "Could not transition to pulled"}},
 	{cause: f.RuntimeDown, or: or(f.PullTimeout), when: inspecting, phrases: []string{"context deadline exceeded", "operation timeout"}},
 	{cause: f.PullTimeout, phrases: []string{
 		"context canceled", "context deadline exceeded", "request canceled", "code = Canceled", "code = DeadlineExceeded",
 		"because of no progress", "operation timeout", "pull has been cancelled", "RST_STREAM with error code: CANCEL",
+		"inactivity time exceeded", "timed out waiting for the condition",
 	}},
 	{cause: f.UnpackFailed, or: or(f.ContentCorrupt), phrases: []string{"invalid tar header", "gzip: invalid header", "magic number mismatch"}},
 	{cause: f.ContentCorrupt, or: or(f.UnpackFailed), when: unpacking, phrases: []string{"unexpected EOF"}},
@@ -314,7 +332,8 @@ var fallbackRules = []rule{
 		"insufficient UIDs or GIDs", "max depth exceeded", "unpacking failed", "failed to convert whiteout file",
 	}},
 	{cause: f.ContentCorrupt, or: or(f.ImageStoreCorrupt), phrases: []string{"failed commit on ref", "unexpected end of JSON input"}},
-	{cause: f.SandboxImageMissing, when: sandbox, unless: resolving, phrases: []string{"image * not found", "No such image", "image not known"}},
+	{cause: f.SandboxImageMissing, when: sandbox, unless: resolving, phrases: []string{"image * not found", "image not known"}},
+	{cause: f.SandboxImageMissing, when: sandbox, unless: resolving, proof: inDaemon, phrases: []string{"No such image"}},
 	{cause: f.ImageStoreCorrupt, proof: anywhere, phrases: []string{"failed to get image from containerd"}},
 	{cause: f.UnpackFailed, or: or(f.ImageStoreCorrupt), phrases: []string{"read-only file system", "input/output error", "structure needs cleaning"}},
 	{cause: f.MediaTypeUnsupported, phrases: []string{"manifest invalid"}},
@@ -324,6 +343,9 @@ var fallbackRules = []rule{
 	{cause: f.NetworkUnreachable, phrases: append(status(408), "EOF")},
 	// A web page came where JSON should have.
 	{cause: f.ProxyFailure, or: or(f.MediaTypeUnsupported), phrases: []string{"invalid character '<' looking for beginning of value"}},
+	// containerd says this only when no HTTP answer came, so it holds whatever the transport's words were.
+	{cause: f.BlobStoreUnreachable, or: or(f.ProxyFailure, f.TLSUntrusted), when: toStorage, phrases: []string{"failed to do request"}},
+	{cause: f.NetworkUnreachable, or: or(f.ProxyFailure, f.TLSUntrusted), phrases: []string{"failed to do request: * URL: *"}},
 	// containerd words a 404 differently, so a status that was cut off here was a refusal.
 	{cause: f.CredentialsMissing, or: or(f.AccessDenied, f.CredentialsRejected), phrases: []string{
 		"failed with status code [manifests", "unexpected status code [manifests", "pull access denied",

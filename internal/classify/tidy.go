@@ -2,7 +2,9 @@ package classify
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
@@ -91,8 +93,9 @@ func unwrap(text string) string {
 	}
 	var out strings.Builder
 	out.WriteString(first)
+	hard := hardWrapped(rest)
 	for line := range strings.SplitSeq(rest, "\n") {
-		if !brokenMidWord(out.String(), line) {
+		if !hard && !brokenMidWord(out.String(), line) {
 			if !strings.HasSuffix(out.String(), " ") {
 				out.WriteByte(' ')
 			}
@@ -101,6 +104,32 @@ func unwrap(text string) string {
 		out.WriteString(line)
 	}
 	return out.String()
+}
+
+// hardWrapped reports whether the lines after a message's first were cut by a terminal:
+// enough of them, all but the last of one width.
+func hardWrapped(text string) bool {
+	const enough, narrowest = 3, 40
+	lines := strings.Split(text, "\n")
+	full, width := lines[:len(lines)-1], utf8.RuneCountInString(lines[0])
+	return len(full) >= enough && width >= narrowest && !slices.ContainsFunc(full, func(line string) bool {
+		// A box pads its rows to one width too.
+		return utf8.RuneCountInString(line) != width || strings.HasSuffix(line, "  ") || strings.HasPrefix(line, "  ")
+	})
+}
+
+// opensQuote reports whether a word leaves a quotation open that began in it, as image="a does.
+func opensQuote(word string) bool {
+	at := strings.LastIndexByte(word, '"')
+	before := strings.TrimRight(word[:max(at, 0)], `\`)
+	return at >= 0 && (before == "" || strings.HasSuffix(before, "=") || strings.HasSuffix(before, `":`))
+}
+
+// inQuery reports whether a word stops within the parameters of a URL. Parting those would keep a signature from being scrubbed.
+func inQuery(word string) bool {
+	const longestWord = 200
+	return (strings.Contains(word, "://") && strings.Contains(word, "?") || len(word) > longestWord) &&
+		strings.IndexByte(`":,)]`, word[len(word)-1]) < 0
 }
 
 func brokenMidWord(before, after string) bool {
@@ -113,7 +142,9 @@ func brokenMidWord(before, after string) bool {
 		return false
 	case strings.HasSuffix(left, `\`) || strings.IndexByte(":.,@", right[0]) >= 0:
 		return true
-	case strings.HasPrefix(strings.TrimLeft(left, `\`), `"`) && strings.Count(left, `"`) == 1:
+	case inQuery(left) && termOf(strings.TrimRight(right, ":.")) < firstWord:
+		return true
+	case opensQuote(left):
 		// A quoted name has begun, unless this is the first word of a quoted sentence.
 		if strings.Contains(right, `"`) || right == after {
 			return true
@@ -127,7 +158,7 @@ func brokenMidWord(before, after string) bool {
 }
 
 func areOneWord(head, tail string) bool {
-	isWord := func(s string) bool { return termOf(strings.TrimRight(s, ":.")) > schema1 }
+	isWord := func(s string) bool { return termOf(strings.TrimRight(s, ":.")) >= firstWord }
 	switch {
 	case strings.HasPrefix(tail, `\n`), strings.HasSuffix(head, "http:"), strings.HasSuffix(head, "https:"):
 		return tail[0] == '/' || tail[0] == '\\'

@@ -14,9 +14,13 @@ const (
 	wildcard             // written * in a phrase: any one word
 	anyURL               // written URL
 	schema1              // written SCHEMA1: either media type of a schema 1 manifest
+	caFile               // written CA_FILE: a file in a runtime's certs.d
+
+	// firstWord is the first term that stands for one spelling.
+	firstWord
 )
 
-var vocabulary = map[string]term{"": unknown, "*": wildcard, "URL": anyURL, "SCHEMA1": schema1}
+var vocabulary = map[string]term{"": unknown, "*": wildcard, "URL": anyURL, "SCHEMA1": schema1, "CA_FILE": caFile}
 
 // lengths has a bit for the length of each word in the vocabulary, by its first letter. It saves most lookups.
 var lengths [256]uint64
@@ -68,7 +72,7 @@ func split(text string) []word {
 	words := make([]word, 0, len(text)/8+1)
 	for start, end := range spans(text) {
 		w := word{termOf(text[start:end]), start, end}
-		if w.term > schema1 && isQuotedName(text, w) {
+		if w.term >= firstWord && isQuotedName(text, w) {
 			w.term = unknown
 		}
 		words = append(words, w)
@@ -85,6 +89,8 @@ func termOf(s string) term {
 		return anyURL
 	case strings.HasPrefix(s, "application/vnd.docker.distribution.manifest.v1+"):
 		return schema1
+	case s[0] == '/' && strings.Contains(s, "/certs.d/"):
+		return caFile
 	case len(s) > len(lower) || lengths[s[0]|0x20]&(1<<len(s)) == 0 || s == "*":
 		return unknown
 	}
@@ -141,9 +147,10 @@ func (l *lexicon[T]) add(meaning T, phrases ...string) {
 }
 
 func learn(s string) term {
-	if s != "URL" && s != "SCHEMA1" {
-		s = strings.ToLower(s)
+	if class, known := vocabulary[s]; known {
+		return class
 	}
+	s = strings.ToLower(s)
 	if _, known := vocabulary[s]; !known {
 		vocabulary[s] = term(len(vocabulary))
 		lengths[s[0]|0x20] |= 1 << len(s)

@@ -27,6 +27,8 @@ const (
 	maxRemembered = 16_000
 	// contextReach is how many lines after "Pulling IMAGE" an error with no name is still about it.
 	contextReach = 8
+	// pushReach is the same for a push or a login, which may list many layers before it fails.
+	pushReach = 40
 )
 
 // An Analysis gathers records. The zero value is ready to use.
@@ -38,15 +40,23 @@ type Analysis struct {
 
 	// imageOfPod holds the image that each pod last failed to pull.
 	imageOfPod bounded[string, string]
-	lastPull   struct {
-		image, source string
-		line          int
-	}
-	successes successes
-	removals  removals
-	guess     distro.Guess
+	lastStart  start
+	successes  successes
+	removals   removals
+	guess      distro.Guess
 	// year is that of the last record that had one.
 	year int
+}
+
+// A start is where a pull of image began or, if notPull, a push or a login.
+type start struct {
+	image, source string
+	line          int
+	notPull       bool
+}
+
+func (s start) within(lines int, r logs.Record) bool {
+	return r.Source == s.source && r.Line <= s.line+lines
 }
 
 // A key tells troubles apart. It has a pod only if it has no image.
@@ -68,7 +78,9 @@ func (a *Analysis) Add(r logs.Record) {
 	}
 	message := classify.Read(r.Text)
 	if verdict, failed := message.Failure(a.imageInContext(r)); failed {
-		a.addFailure(verdict, r, message.Text)
+		if !a.lastStart.notPull || !a.lastStart.within(pushReach, r) || message.NamesPull() {
+			a.addFailure(verdict, r, message.Text)
+		}
 	} else if event, ok := message.Event(); ok {
 		a.addEvent(event, r, message.Text)
 		return // events are many, and tell nothing of the distribution that failures do not
@@ -78,8 +90,8 @@ func (a *Analysis) Add(r logs.Record) {
 
 func (a *Analysis) imageInContext(r logs.Record) string {
 	// Events come in no order, and name their pod instead.
-	if r.Image == "" && r.Pod == "" && r.Source == a.lastPull.source && r.Line <= a.lastPull.line+contextReach {
-		return a.lastPull.image
+	if r.Image == "" && r.Pod == "" && a.lastStart.within(contextReach, r) {
+		return a.lastStart.image
 	}
 	return r.Image
 }
@@ -87,12 +99,16 @@ func (a *Analysis) imageInContext(r logs.Record) string {
 func (a *Analysis) addEvent(event classify.Event, r logs.Record, text string) {
 	switch event.Kind {
 	case classify.PullStarted:
-		a.lastPull.image, a.lastPull.source, a.lastPull.line = event.Image, r.Source, r.Line
+		a.lastStart = start{image: event.Image, source: r.Source, line: r.Line}
 		if r.Origin == logs.Event && r.Pod != "" && event.Image != "" {
 			a.imageOfPod.putIfAbsent(strings.Clone(r.Pod), strings.Clone(event.Image))
 		}
+	case classify.PushOrLoginStarted:
+		a.lastStart = start{source: r.Source, line: r.Line, notPull: true}
+	case classify.LoggedIn:
+		a.lastStart = start{}
 	case classify.ImageArrived:
-		a.lastPull.image = ""
+		a.lastStart = start{}
 		a.successes.imageArrived(event.Image, r)
 	case classify.SandboxStarted:
 		a.successes.sandboxStarted(r)

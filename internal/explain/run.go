@@ -72,6 +72,7 @@ func readJournal(ctx context.Context, reader *logs.Reader) error {
 		return err
 	}
 	reader.Read(ctx, "journal", out)
+	_ = out.Close() // or journalctl would block, had the reader given up early
 	if err := cmd.Wait(); err != nil {
 		reason, _, _ := strings.Cut(complaint.String(), "\n")
 		return fmt.Errorf("journalctl: %w: %s", err, reason)

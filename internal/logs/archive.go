@@ -85,7 +85,7 @@ func (u *unpacker) readTar(name string, in io.Reader) error {
 			return err
 		}
 		u.failUnlessBinary(u.ctx, memberName, memberErr)
-		if err != nil {
+		if header == nil {
 			return nil
 		}
 		memberName, memberErr = path.Join(name, path.Clean("/"+header.Name)), u.countMember()

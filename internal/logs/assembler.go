@@ -3,9 +3,12 @@ package logs
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 )
+
+const narrowestTerminal = 60
 
 // An assembler builds records from lines, joining those that one message spans.
 type assembler struct {
@@ -35,33 +38,35 @@ func (a *assembler) warn(number int, damage error) {
 	a.sink.Warn(fmt.Errorf("%s:%d: %w", a.source, number, damage))
 }
 
-// add takes one physical line.
-func (a *assembler) add(number int, raw []byte) {
+// add takes one physical line, and reports whether it mattered. One that is wanted needs no keyword.
+func (a *assembler) add(number int, raw []byte, wanted bool) bool {
 	l := parseLine(string(raw))
 	if l.damaged {
 		a.warn(number, errCutJSON)
 	}
-	a.take(number, l, func() bool { return a.keywords.contains(raw) || l.decoded && a.keywords.contains([]byte(l.text)) })
+	return a.take(number, l, func() bool {
+		return wanted || a.keywords.contains(raw) || l.decoded && a.keywords.contains([]byte(l.text))
+	})
 }
 
 // take takes a line that is out of its envelope. matters is asked only when the answer is needed.
-func (a *assembler) take(number int, l line, matters func() bool) {
+func (a *assembler) take(number int, l line, matters func() bool) bool {
 	if a.open() && a.size < maxRecord && len(a.parts) < maxRecordLines && a.continuedBy(l, matters) {
 		a.parts, a.size = append(a.parts, l.text), a.size+len(l.text)
-		return
+		return true
 	}
 	a.flush()
 	if !matters() {
-		return
+		return false
 	}
 	if l.object != nil && a.emitObject(number, l.object, nil) {
-		return
+		return true
 	}
 	a.record = Record{Source: a.source, Line: number, Text: l.text, Time: l.time, Node: l.node, Program: l.program, Pod: l.pod}
-	if !l.headed && !a.kubectl.read(&a.record) {
-		return
+	if l.headed || a.kubectl.read(&a.record) {
+		a.first, a.parts, a.size = l, append(a.parts, a.record.Text), len(l.text)
 	}
-	a.first, a.parts, a.size = l, append(a.parts, a.record.Text), len(l.text)
+	return true
 }
 
 func (a *assembler) flush() {
@@ -92,27 +97,58 @@ func (a *assembler) continuedBy(next line, matters func() bool) bool {
 		return false
 	case next.enveloped:
 		// The journal stamps each line of a message anew, but only the first has the program's own header.
-		return a.first.headed && next.program == a.first.program && next.node == a.first.node &&
+		// An indented line stands in for a first that held no keyword.
+		return (a.first.headed || indent(a.first.text) > 0) && next.program == a.first.program && next.node == a.first.node &&
 			(indent(next.text) > 0 || strings.HasPrefix(text, "caused by:") || strings.HasSuffix(a.parts[0], "=<"))
 	case a.record.Origin == Status:
 		return indent(next.text) > indent(a.first.text) && !isField(text)
-	case startsRow(text) || isProse(text):
+	case a.wrappedAtEdge() && !startsWithDate(text) && !readEventRow(text, &Record{}) && !readPodRow(text, &Record{}):
+		return true
+	case startsRow(text) || isProse(text) || hasOwnHeader(text):
 		return false
 	}
 	previous := strings.TrimRight(a.parts[len(a.parts)-1], " ")
-	const narrowestTerminal = 60
 	switch first := rune(text[0]); {
 	case sameOpening(text, strings.TrimSpace(a.parts[0])):
 		return false
 	case strings.HasSuffix(previous, ":"), strings.HasSuffix(previous, "="), strings.HasSuffix(previous, "=<"):
 		return true
-	case !unicode.IsUpper(first):
+	case !unicode.IsUpper(first), a.first.headed && a.inQuotes():
 		return true
 	default:
 		wrapped := len(previous) >= narrowestTerminal || indent(next.text) > indent(a.first.text)
 		return wrapped && (!matters() || endsMidSentence(previous))
 	}
 }
+
+// wrappedAtEdge reports whether the last two lines both fill a terminal's width, so that more must follow.
+func (a *assembler) wrappedAtEdge() bool {
+	n := len(a.parts)
+	if n < 3 { // the first has lost its header, and so its width
+		return false
+	}
+	last := a.parts[n-1]
+	return len(last) >= narrowestTerminal && len(last) == len(a.parts[n-2]) && !strings.HasSuffix(last, "  ")
+}
+
+// inQuotes reports whether the lines so far stop within a quoted value.
+func (a *assembler) inQuotes() bool {
+	text := strings.Join(a.parts, "")
+	return (strings.Count(text, `"`)-strings.Count(text, `\"`))%2 == 1
+}
+
+// hasOwnHeader recognises a new line of a log behind a prefix of no known form, such as that of docker compose or a CI system.
+func hasOwnHeader(text string) bool {
+	prefix, rest, found := strings.Cut(text, `time="`)
+	if !found || !strings.Contains(rest, `" level=`) {
+		prefix, _, found = strings.Cut(text, ".go:")
+		found = found && klogStamp.MatchString(prefix)
+	}
+	// kubeadm quotes the log of the program that it ran.
+	return found && !strings.Contains(prefix, "output")
+}
+
+var klogStamp = regexp.MustCompile(`[IWEF]\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ \w+$`)
 
 func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
 

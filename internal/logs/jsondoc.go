@@ -63,8 +63,8 @@ func (v *value) add(c byte) bool {
 	return false
 }
 
-func (f *file) readJSON(in *bufio.Reader) error {
-	s := splitter{file: f, line: 1}
+func (f *file) readJSON(in *bufio.Reader, line int) error {
+	s := splitter{file: f, line: line}
 	defer f.lines.flush()
 	for {
 		c, err := in.ReadByte()

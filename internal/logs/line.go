@@ -21,7 +21,7 @@ type line struct {
 }
 
 func parseLine(text string) line {
-	l := line{text: undecorate(text)}
+	l := line{text: withoutFileName(undecorate(text))}
 	l.unwrap(0)
 	return l
 }
@@ -37,62 +37,6 @@ func (l *line) unwrap(depth int) {
 		return
 	}
 	l.readHeader()
-}
-
-// undecorate removes what a chat or k9s drew around a line.
-func undecorate(text string) string {
-	for strings.HasPrefix(text, "> ") && !strings.Contains(text[:min(len(text), 12)], "=") {
-		text = text[2:]
-	}
-	if strings.IndexByte(text, "│"[0]) < 0 {
-		return text
-	}
-	for _, border := range []string{"│", "┃", "║"} {
-		if !strings.Contains(text, border) {
-			continue
-		}
-		// Copying can run the rows of a box together.
-		text = strings.NewReplacer(" "+border+border+" ", "\n", " "+border+" "+border+" ", "\n").Replace(text)
-		if inner, boxed := strings.CutPrefix(strings.TrimLeft(text, " "), border); boxed {
-			text = strings.TrimPrefix(inner, " ")
-		}
-		if inner, boxed := strings.CutSuffix(strings.TrimRight(text, " "), border); boxed {
-			text = strings.TrimSuffix(inner, " ")
-		}
-	}
-	return text
-}
-
-// readEnvelope reads "TIME HOST PROGRAM[PID]: " as journalctl and syslog write it, and the CRI log's "TIME STREAM F ".
-func (l *line) readEnvelope() {
-	stamp, rest, ok := cutTime(l.text)
-	if !ok {
-		return
-	}
-	l.setTime(stamp)
-	l.text, l.enveloped = rest, true
-	host, rest, _ := strings.Cut(rest, " ")
-	tag, rest, _ := strings.Cut(rest, " ")
-	switch {
-	case (host == "stdout" || host == "stderr") && (tag == "F" || tag == "P"):
-		l.text = rest
-	case isHostName(host) && strings.HasSuffix(tag, ":") && !strings.ContainsAny(tag, `"=`):
-		l.program, _, _ = strings.Cut(strings.TrimSuffix(tag, ":"), "[")
-		l.node, l.text = host, rest
-	}
-}
-
-// isHostName tells a host from a log level or a sentence's first word.
-func isHostName(s string) bool {
-	switch s {
-	case "", "error", "info", "warn", "warning", "debug", "fatal", "failed":
-		return false
-	}
-	return strings.IndexFunc(s, func(r rune) bool { return !isNameRune(r) }) < 0
-}
-
-func isNameRune(r rune) bool {
-	return 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '-' || r == '.'
 }
 
 // readHeader reads the header of klog or logrus.
@@ -142,9 +86,10 @@ func cutKlogHeader(text string) (stamp time.Time, rest string, ok bool) {
 
 // podIn returns the pod that a message of the kubelet or a runtime names.
 func podIn(text string) string {
-	if at := strings.Index(text, ` pod="`); at >= 0 {
-		pod, _, closed := strings.Cut(text[at+len(` pod="`):], `"`)
-		if closed && !strings.Contains(pod, "\n") {
+	// No name holds a space, so a wrap within one is simply undone.
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\npod=", " pod="), "\n", "")
+	if _, rest, found := strings.Cut(text, ` pod="`); found {
+		if pod, _, closed := strings.Cut(rest, `"`); closed {
 			return pod
 		}
 	}

@@ -119,10 +119,42 @@ var formats = map[string]struct {
 		"look:\n> Failed \x1b[31mto\x1b[0m pull, wrapped:\n> over two lines\nmaybe my disk is full?\n│ failed to pull in k9s │\n│ and on │\n",
 		[]string{"2 - - - - 0 | Failed to pull, wrapped:\nover two lines", "5 - - - - 0 | failed to pull in k9s\nand on"},
 	},
+	"a journal's message of several lines, whose first holds no keyword": {
+		"Aug  2 05:41:26 Node_1 kubelet[7]: E0802 05:41:26.077935 7 a.go:1] \"Unhandled Error\" err=<\n" +
+			"Aug  2 05:41:26 Node_1 kubelet[7]: \tfailed to pull\nAug  2 05:41:26 Node_1 kubelet[7]: \tdenied\n",
+		[]string{"2 0000-08-02 05:41:26 Node_1 - - 0 | \tfailed to pull\n\tdenied"},
+	},
+	"grep, uptime, aws logs tail and CloudWatch's CSV": {
+		"logs/kubelet.log:12:Aug  2 05:41:26 n1 kubelet[7]: Failed to pull a\n" +
+			"[  12.345678] n2 kubelet[7]: E0802 05:41:27.000000 7 a.go:1] Failed to pull b\n" +
+			`2024-08-02T05:41:28.000000+00:00 stream-1 {"hostname":"n3","message":"Failed to pull c"}` + "\n" +
+			`2024-08-02 05:41:29.000,"Failed to pull ""d"""` + "\n",
+		[]string{
+			"1 0000-08-02 05:41:26 n1 - - 0 | Failed to pull a", "2 0000-08-02 05:41:27 n2 - - 0 | Failed to pull b",
+			"3 2024-08-02 05:41:28 n3 - - 0 | Failed to pull c", `4 2024-08-02 05:41:29 - - - 0 | Failed to pull "d"`,
+		},
+	},
+	"a log behind a prefix of no known form": {
+		`node-1 | time="2024-08-02T05:41:26Z" level=error msg="to pull"` + "\n" + `node-2 | time="2024-08-02T05:41:27Z" level=info msg="fine"` + "\n",
+		[]string{`1 - - - - 0 | node-1 | time="2024-08-02T05:41:26Z" level=error msg="to pull"`},
+	},
+	"a list under its command": {
+		"$ kubectl get events -o yaml\napiVersion: v1\nitems:\n- involvedObject: {kind: Pod, name: web}\n  message: to pull\n  reason: Failed\nkind: List\n",
+		[]string{"5 - - web - 0 | Failed: to pull"},
+	},
 	"a list of errors": {
 		"failed to pull image a\nfailed to pull image b\n",
 		[]string{"1 - - - - 0 | failed to pull image a", "2 - - - - 0 | failed to pull image b"},
 	},
+}
+
+func TestAWrappedEntryKeepsItsHeader(t *testing.T) {
+	const wrapped = "\"Error syncing pod\" err=\"the container\nErrImagePull\" pod=\"shop/w\neb\""
+	got, _ := read(strings.NewReader("E0802 05:41:25.000000 7 a.go:1] to pull\nE0802 05:41:26.000000 7 a.go:1] " + wrapped + "\n"))
+	want := []string{"1 0000-08-02 05:41:25 - - - 0 | to pull", "2 0000-08-02 05:41:26 - shop/web - 0 | " + wrapped}
+	if diff := gocmp.Diff(want, brief(got.records)); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestFormatsInEveryEncoding(t *testing.T) {

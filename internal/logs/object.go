@@ -107,7 +107,9 @@ func decodeAs[T any](raw []byte, records func(*T) []Record) ([]Record, bool) {
 // written is the object as the file has it, starting at line first.
 func (a *assembler) emitObject(first int, raw, written []byte) bool {
 	records, ok := decodeObject(raw)
-	a.flush()
+	if ok {
+		a.flush()
+	}
 	for _, r := range records {
 		r.Source, r.Line = a.source, first+lineOf(r.Text, written)
 		r.Text = shorten(r.Text)

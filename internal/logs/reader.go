@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
 // A Sink takes what a Reader finds.
@@ -118,14 +119,31 @@ func (r *Reader) readText(name string, raw *bufio.Reader) error {
 	defer counted.finish()
 
 	f := &file{Reader: r, lines: assembler{source: name, sink: r.sink, keywords: r.keywords}}
+	line := 1
+	if preamble := beforeList(head); len(preamble) > 0 {
+		line, head = f.scan(preamble, line), head[len(preamble):]
+		f.lines.flush()
+		_, _ = in.Discard(len(preamble)) // these bytes are in the buffer
+	}
 	switch {
 	case isJSONDocument(head):
-		return f.readJSON(in)
+		return f.readJSON(in, line)
 	case isYAMLDocument(head):
-		return f.readYAML(in)
+		return f.readYAML(in, line)
 	default:
-		return f.readLines(in, 1)
+		return f.readLines(in, line)
 	}
+}
+
+var kubectlList = regexp.MustCompile(`(?m)^(?:\{\s+"apiVersion": "v1",\s+"items":|apiVersion: v1\s+items:)`)
+
+// beforeList returns the few lines, such as the command, that a paste has above one of kubectl's lists.
+func beforeList(head []byte) []byte {
+	const longest = 1 << 10
+	if at := kubectlList.FindIndex(head[:min(len(head), longest)]); at != nil {
+		return head[:at[0]]
+	}
+	return nil
 }
 
 // A file is a Reader at work on one text.

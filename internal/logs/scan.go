@@ -57,10 +57,11 @@ var errOverlong = errors.New("the line is longer than 1 MiB; the rest of it was 
 func (f *file) scan(text []byte, line int) int {
 	text = plain(text)
 	for len(text) > 0 {
-		if !f.lines.open() {
+		wanted, wasOpen := false, f.lines.open()
+		if !wasOpen {
 			start := len(text)
 			if hit := f.keywords.index(text); hit >= 0 {
-				start = bytes.LastIndexByte(text[:hit], '\n') + 1
+				start, wanted = entryStart(text, bytes.LastIndexByte(text[:hit], '\n')+1), true
 			} else if text[len(text)-1] != '\n' {
 				// A last line with no end may be JSON that was cut off, which deserves a warning.
 				start = bytes.LastIndexByte(text, '\n') + 1
@@ -71,12 +72,42 @@ func (f *file) scan(text []byte, line int) int {
 			}
 		}
 		current, rest, ended := bytes.Cut(text, newline)
-		f.lines.add(line, current)
+		if mattered := f.lines.add(line, current, wanted); wasOpen && !mattered {
+			continue // it ended a record, and may yet begin the next
+		}
 		if text = rest; ended {
 			line++
 		}
 	}
 	return line
+}
+
+// entryStart returns where the entry begins that the line at start is part of: in a
+// wrapped paste, the time and the pod may stand some lines above the first keyword.
+func entryStart(text []byte, start int) int {
+	const reach, narrowest = 16, 30
+	at := start
+	for range reach {
+		if beginsEntry(text[at:]) {
+			return at
+		}
+		above := bytes.LastIndexByte(text[:max(at-1, 0)], '\n') + 1
+		if at-above < narrowest {
+			break
+		}
+		at = above
+	}
+	return start
+}
+
+func beginsEntry(text []byte) bool {
+	const enough = 32
+	if startsWithHeader(string(text[:min(len(text), enough)])) {
+		return true
+	}
+	first, _, _ := bytes.Cut(text, newline)
+	bare := withoutFileName(undecorate(string(first)))
+	return startsWithHeader(bare) || readEventRow(bare, &Record{})
 }
 
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)`)

@@ -17,10 +17,10 @@ func isYAMLDocument(head []byte) bool { return yamlStart.Match(head) }
 var errBrokenYAML = errors.New("the YAML is cut off or broken; read it as plain text")
 
 // readYAML reads kubectl's YAML one document, or one item of a list, at a time.
-func (f *file) readYAML(in *bufio.Reader) error {
+func (f *file) readYAML(in *bufio.Reader, line int) error {
 	defer f.lines.flush()
 	var object []byte
-	first, line, atLineStart, inList := 1, 1, true, false
+	first, atLineStart, inList := line, true, false
 	for {
 		text, err := in.ReadSlice('\n')
 		if atLineStart && startsYAMLObject(text, inList) {

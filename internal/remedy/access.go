@@ -41,13 +41,14 @@ func (a *advisor) deniedByECR() {
 	if a.principal != "" && a.action != "" {
 		a.note("ECR denied " + a.action + " to " + a.principal + ".")
 	}
-	if a.mayBe(finding.TagMissing) {
+	switch {
+	case a.mayBe(finding.TagMissing):
 		a.decide("Ask ECR for the digest. This refusal comes from containerd's second try, which usually means that the first found nothing.",
 			a.ecrGetImage())
-	} else if a.mayBe(finding.TokenExpired) {
+	case a.mayBe(finding.TokenExpired):
 		a.decide("On the node, ask ECR with the node's role. A denial says which policy lacks what. Success means that the "+
 			"kubelet sent an expired token or another identity's.", a.ecrGetImage())
-	} else if a.ambiguous() && !a.ownedByAWS() {
+	case a.ambiguous() && !a.ownedByAWS():
 		a.decide("As an administrator of account "+a.ecr.Account+", read the repository's policy. ECR denies other accounts "+
 			"a repository that does not exist in the same words.", a.ecrCall("get-repository-policy"))
 	}

@@ -15,11 +15,11 @@ const (
 )
 
 func spoken(advice Advice) string {
-	all := strings.Join(advice.Notes, "\n")
+	all := []string{strings.Join(advice.Notes, "\n")}
 	for _, r := range advice.Remedies {
-		all += "\n" + r.Text + "\n" + r.Command
+		all = append(all, r.Text, r.Command)
 	}
-	return all
+	return strings.Join(all, "\n")
 }
 
 func everyAdvice(situation Situation, visit func(finding.Cause, Advice)) {

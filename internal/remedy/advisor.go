@@ -98,6 +98,15 @@ func (a *advisor) fix(text, command string) { a.add(finding.Fix, text, command) 
 
 func (a *advisor) prevent(text, command string) { a.add(finding.Prevent, text, command) }
 
+// look adds a check, which decides between the alternatives if there are any.
+func (a *advisor) look(text, command string) {
+	if a.ambiguous() {
+		a.decide(text, command)
+	} else {
+		a.fix(text, command)
+	}
+}
+
 func (a *advisor) add(purpose finding.Purpose, text, command string) {
 	a.advice.Remedies = append(a.advice.Remedies, finding.Remedy{Purpose: purpose, Text: text, Command: command})
 }

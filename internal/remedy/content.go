@@ -26,20 +26,16 @@ func (a *advisor) tagMissing() {
 		a.addonTagMissing(addon)
 		return
 	}
-	list := a.fix
-	if a.ambiguous() {
-		list = a.decide
-	}
 	switch {
 	case a.ownedByAWS():
-		list("Ask ECR for the tag; the answer says whether it or the repository is absent.", a.ecrGetImage())
+		a.look("Ask ECR for the tag; the answer says whether it or the repository is absent.", a.ecrGetImage())
 	case a.isECR:
-		list("List the newest tags. An error here means that the repository itself is absent.",
+		a.look("List the newest tags. An error here means that the repository itself is absent.",
 			a.ecrCall("describe-images")+" \\\n  --query 'sort_by(imageDetails,&imagePushedAt)[-10:].imageTags'")
 		a.note("In ECR, a lifecycle policy may have expired or archived it, and a pull-through cache answers the same " +
 			"when the node lacks ecr:BatchImportUpstreamImage.")
 	default:
-		list("List the tags. An error here means that the repository itself is absent, or hidden from you.", "crane ls "+a.repository)
+		a.look("List the tags. An error here means that the repository itself is absent, or hidden from you.", "crane ls "+a.repository)
 	}
 	a.fix("Push the tag, or point the workload at one that exists. If a rollout brought it in, undo that.",
 		a.kubectl("rollout undo deployment/NAME"))
@@ -96,7 +92,7 @@ func (a *advisor) platformMissing() {
 	a.fix("Compare the image's platforms with the nodes'. Until they agree, keep the pod off the others with a nodeSelector on kubernetes.io/arch.",
 		"docker buildx imagetools inspect "+a.image+"\nkubectl get nodes -L kubernetes.io/os,kubernetes.io/arch")
 	if !a.ownedByAWS() {
-		a.fix("Build it for every platform that you run.", "docker buildx build --platform linux/amd64,linux/arm64 --push -t "+a.image+" .")
+		a.fix("Build it for every platform that you run.", "docker buildx build --platform linux/amd64,linux/arm64 --push -t "+a.writable()+":NEW_TAG .")
 	}
 	a.prevent("Check images against the cluster's platforms.", "surepull check --cluster -A")
 }
@@ -132,11 +128,7 @@ func (a *advisor) writable() string {
 }
 
 func (a *advisor) mediaTypeUnsupported() {
-	look := a.fix
-	if a.ambiguous() {
-		look = a.decide
-	}
-	look("Read the manifest's media types. A config type other than an image's, such as Helm's, means that this is no image.",
+	a.look("Read the manifest's media types. A config type other than an image's, such as Helm's, means that this is no image.",
 		"crane manifest "+a.image)
 	a.fix("Point the workload at the image rather than a chart or signature. If it is an image, upgrade the runtime, or push it "+
 		"with gzip layers and no attestations (docker buildx build --provenance=false).", "")

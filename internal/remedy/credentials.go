@@ -32,7 +32,7 @@ func (a *advisor) missingLogin() {
 		a.decide("See whether the pod has a pull secret. With none, nothing was sent; with one for "+a.registry+", it was refused.", a.podSecrets())
 	}
 	a.fix("Create a pull secret in the pod's namespace, for exactly this host.", a.writeSecret())
-	a.fix("Name it in the pod's imagePullSecrets or on its service account, then recreate the pod.",
+	a.fix("Name it in the pod's imagePullSecrets or on its service account, then recreate the pod. This replaces any that the account names.",
 		a.kubectl(`patch serviceaccount default -p '{"imagePullSecrets":[{"name":"`+a.secret+`"}]}'`))
 }
 

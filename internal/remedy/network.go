@@ -42,16 +42,17 @@ func (a *advisor) networkUnreachable() {
 }
 
 func (a *advisor) blobStoreUnreachable() {
-	store := "the host that " + a.registry + " redirects to"
+	store, storeName := "the host that "+a.registry+" redirects to", "STORAGE_HOST"
 	switch {
 	case a.elsewhere:
-		store = a.host
+		store, storeName = a.host, a.hostname()
 	case a.isECR:
 		store = a.ecr.LayerBucket() + ".s3." + a.ecr.Region + "." + imageref.RegionDomain(a.ecr.Region)
+		storeName = store
 	}
 	if a.ambiguous() {
 		a.decide("On the node, look both names up. If neither resolves, DNS is at fault; if only the first does, the other is filtered.",
-			"getent hosts "+strings.Split(a.registry, ":")[0]+" "+a.hostname())
+			"getent hosts "+strings.Split(a.registry, ":")[0]+" "+storeName)
 	}
 	if a.isECR {
 		a.fix("ECR serves layers from "+store+". Add an S3 gateway endpoint to the nodes' route tables, and let their security group reach it.",

@@ -35,6 +35,11 @@ func NewRedactor(findings []finding.Finding) *Redactor {
 			for _, found := range hostInError.FindAllStringSubmatch(e.Text, -1) {
 				r.hosts[found[1]] = true
 			}
+			for _, found := range certificateNames.FindAllStringSubmatch(e.Text, -1) {
+				for _, name := range dottedName.FindAllString(found[1]+found[2], -1) {
+					r.hosts[name] = true
+				}
+			}
 		}
 	}
 	return r
@@ -65,10 +70,12 @@ func (r *Redactor) All(texts []string) {
 }
 
 var (
-	hostInError = regexp.MustCompile(`(?:://|lookup |service=|[?&]ns=|valid for (?:\*\.)?|, not )([A-Za-z0-9][A-Za-z0-9.-]*[A-Za-z0-9])`)
-	dottedName  = regexp.MustCompile(`[A-Za-z0-9]+(?:[.-]+[A-Za-z0-9]+)*`)
-	ipv4        = regexp.MustCompile(`^\d+\.\d+\.\d+\.\d+$`)
-	ipv6        = regexp.MustCompile(`(?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4}\b`)
+	hostInError = regexp.MustCompile(`(?:://|lookup |dial tcp |service=|[?&]ns=)([A-Za-z0-9][A-Za-z0-9.-]*[A-Za-z0-9])`)
+	// A certificate's error lists its names, and ends with the one that was wanted.
+	certificateNames = regexp.MustCompile(`valid for ((?:[\w*.-]+, )+)not ([\w.-]+)`)
+	dottedName       = regexp.MustCompile(`[A-Za-z0-9]+(?:[.-]+[A-Za-z0-9]+)*`)
+	ipv4             = regexp.MustCompile(`^\d+\.\d+\.\d+\.\d+$`)
+	ipv6             = regexp.MustCompile(`(?:[0-9A-Fa-f]{0,4}:){2,7}[0-9A-Fa-f]{1,4}\b`)
 	// EC2 names a machine for its address or its id, and static pods carry the name on.
 	ec2Name = regexp.MustCompile(`\bip(?:-\d{1,3}){4}\b|\bi-[0-9a-f]{8,17}\b`)
 	digits  = regexp.MustCompile(`[0-9A-Za-z]*\d{12}[0-9A-Za-z]*`)

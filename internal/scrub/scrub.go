@@ -27,7 +27,8 @@ var secrets = []struct {
 		`(?:\\*"?\s*[:=]\s*\\*"|=))[^\s"\\,&]+`), "${1}" + hidden},
 	{regexp.MustCompile(`(?i)("(?:auth|token|\.dockerconfigjson)\\*"\s*:\s*\\*")[^"\\]+`), "${1}" + hidden},
 	{regexp.MustCompile(`((?:--creds|--password|--user|-u)[ =]\\*["']?[\w.-]+:)[^\s"'\\$]+`), "${1}" + hidden},
-	{regexp.MustCompile(`(--password[ =]\\*["']?)[^\s"'\\$]+`), "${1}" + hidden},
+	{regexp.MustCompile(`((?:--(?:[a-z]+-)?password[ =]|\blogin (?:\S+ ){0,4}-p[ =])\\*["']?)[^\s"'\\$]+`), "${1}" + hidden},
+	{regexp.MustCompile(`(https?://)[\w%.~-]{20,}@([\w\[])`), "${1}" + hidden + "@${2}"},
 	// JWTs and ECR passwords are base64 of JSON; QVdTO is base64 of "AWS:".
 	{regexp.MustCompile(`\b(?:eyJ|QVdTO)[\w+/=.-]{24,}`), hidden},
 	{regexp.MustCompile(`\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|dckr_pat_|ya29\.)[\w.-]{16,})`), hidden},
