@@ -102,7 +102,8 @@ func (f *mirrorFlags) run(ctx context.Context, streams Streams, args []string) e
 	bar := streams.progress("Copying", "images")
 	f.mirror.Progress = bar.set
 	result, err := f.mirror.Run(ctx, plan)
-	if bar.stop(); err != nil {
+	bar.stop()
+	if err != nil {
 		return err
 	}
 	for _, gap := range got.Gaps {

@@ -55,6 +55,9 @@ func (r *run) inspect(ctx context.Context, j *job) (err error) {
 		j.noRepository = faultOf(err).Cause == finding.RepositoryMissing
 	case err != nil:
 		return err
+	case j.tag != "" && j.source.Digest() != "" && j.source.Digest() != held.Digest && !r.Overwrite:
+		j.tag = "" // nodes pull it by its digest, so the other image can keep the tag
+		return r.inspect(ctx, j)
 	default:
 		j.previous = held.Digest
 		if whole, err := r.isCopy(ctx, j, held); whole || err != nil {

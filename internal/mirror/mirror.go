@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -68,25 +67,29 @@ func (m Mirror) Run(ctx context.Context, plan *Plan) (Report, error) {
 	r := newRun(m, len(plan.jobs))
 	defer r.transport.CloseIdleConnections()
 
-	r.forAll(ctx, plan.jobs, r.inspect)
-	planned := slices.DeleteFunc(slices.Clone(plan.jobs), func(j *job) bool { return j.status != Planned })
+	r.forAll(ctx, plan.jobsWhere(func(j *job) bool { return !j.inPlace() }), r.inspect)
 	if !m.DryRun {
-		for _, j := range planned {
-			for _, blob := range j.image.blobs() {
-				r.mover.expect(j.to, blob.Digest)
-			}
-		}
-		r.forAll(ctx, planned, r.copy)
-		for _, j := range planned { // a copy that failed may not have got to all of its blobs
-			for _, blob := range j.image.blobs() {
-				r.mover.blobs.get(blob.Digest).release(j.to)
-			}
-		}
+		r.copyAll(ctx, plan.jobsWhere(func(j *job) bool { return j.status == Planned }))
 	}
+	r.forAll(ctx, plan.jobsWhere((*job).inPlace), r.inspect) // last, because this run may be what brings them
 	if err := ctx.Err(); err != nil {
 		return Report{}, err
 	}
 	return r.report(plan), nil
+}
+
+func (r *run) copyAll(ctx context.Context, jobs []*job) {
+	for _, j := range jobs {
+		for _, blob := range j.image.blobs() {
+			r.mover.expect(j.to, blob.Digest)
+		}
+	}
+	r.forAll(ctx, jobs, r.copy)
+	for _, j := range jobs { // a copy that failed may not have got to all of its blobs
+		for _, blob := range j.image.blobs() {
+			r.mover.blobs.get(blob.Digest).release(j.to)
+		}
+	}
 }
 
 func newRun(m Mirror, total int) *run {

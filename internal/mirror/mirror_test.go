@@ -256,6 +256,42 @@ func TestDigestsAndTags(t *testing.T) {
 	w.mustFail(w.to+"/web:2", finding.TagMissing, "")
 }
 
+func TestAPinnedImageLeavesATakenTag(t *testing.T) {
+	w := newWorld(t)
+	old := w.Push(webCopy, imageOf("old"))
+	current := w.Push(web, imageOf("current"))
+	pinned := web + "@" + current.String()
+	for _, status := range []mirror.Status{mirror.Copied, mirror.Present} {
+		if c := w.run(status, pinned).Copies[0]; !c.ByDigest || c.Previous != "" {
+			t.Errorf("got %+v", c)
+		}
+	}
+	w.mustHold(webCopy, old)
+	w.mustHold(fakeecr.Registry+"/web@"+current.String(), current)
+
+	w.mirror.Overwrite = true
+	if c := w.run(mirror.Replaced, pinned).Copies[0]; c.ByDigest {
+		t.Errorf("got %+v", c)
+	}
+	w.mustHold(webCopy, current)
+}
+
+func TestACopyMayBeNamedBesideItsSource(t *testing.T) {
+	w := newWorld(t)
+	w.Push(web, imageOf("web"))
+	if result := w.runOn(mirror.Inputs{Uses: uses(web, webCopy)}); result.Count(mirror.Copied) != 1 || result.Count(mirror.Present) != 1 {
+		t.Errorf("got %+v", result.Copies)
+	}
+}
+
+func TestTheSummaryOwnsUpToGaps(t *testing.T) {
+	var out strings.Builder
+	err := mirror.Report{Gaps: []string{"cronjobs: forbidden"}}.Print(report.NewPrinter(&out, report.DefaultWidth, false))
+	if err != nil || !strings.Contains(out.String(), "there may be more") {
+		t.Errorf("got %q and error %v", &out, err)
+	}
+}
+
 func TestACopyWithHolesIsMended(t *testing.T) {
 	w := newWorld(t)
 	amd, arm := testimage.SleeperFor("web", "linux/amd64"), testimage.SleeperFor("web", "linux/arm64")

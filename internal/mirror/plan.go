@@ -31,6 +31,10 @@ type Plan struct {
 	sandboxUnknown bool
 }
 
+func (p *Plan) jobsWhere(match func(*job) bool) []*job {
+	return slices.DeleteFunc(slices.Clone(p.jobs), func(j *job) bool { return !match(j) })
+}
+
 // An entry is one spelling of an image. Several may share a job.
 type entry struct {
 	source, target string

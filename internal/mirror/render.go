@@ -33,7 +33,7 @@ func (r Report) Print(p *report.Printer) error {
 	for _, s := range statuses {
 		for _, c := range r.Copies {
 			if c.Status == s.status {
-				p.Line(p.Paint(s.mark.Tone, s.mark.Symbol), fmt.Sprintf(" %-10s ", c.Status), p.Paint(report.Plain, c.mapping()), p.Paint(report.Faint, c.remark()))
+				p.Line(p.Paint(s.mark.Tone, s.mark.Symbol), fmt.Sprintf(" %-10s ", c.Status), p.Paint(report.Plain, c.mapping()), p.Paint(report.Faint, c.remarks()))
 			}
 		}
 	}
@@ -57,21 +57,23 @@ func (r Report) PrintFindings(p *report.Printer) error {
 }
 
 func (c Copy) mapping() string {
-	if c.Target == "" {
+	if c.Target == "" || c.Target == c.Source {
 		return c.Source
 	}
 	return c.Source + " → " + c.Target
 }
 
-func (c Copy) remark() string {
-	switch {
-	case c.Previous != "" && c.usable():
-		return "  in place of " + c.Previous
-	case c.Sandbox:
-		return "  sandbox image"
-	default:
-		return ""
+func (c Copy) remarks() (text string) {
+	if c.Sandbox {
+		text += "  sandbox image"
 	}
+	if c.ByDigest {
+		text += "  by digest, with no tag"
+	}
+	if c.Previous != "" && c.usable() {
+		text += "  in place of " + c.Previous
+	}
+	return text
 }
 
 func (r Report) summary() string {
@@ -82,6 +84,9 @@ func (r Report) summary() string {
 		}
 	}
 	text := strings.TrimSuffix(report.Count(len(r.Copies), "image")+": "+strings.Join(counts, ", "), ": ") + "."
+	if len(r.Gaps) > 0 {
+		text += " Part of the cluster could not be read, so there may be more."
+	}
 	repositories := report.Count(len(r.Repositories), "ECR repository")
 	switch {
 	case r.DryRun && len(r.Repositories) > 0:

@@ -42,7 +42,9 @@ type Copy struct {
 	Digest string `json:"digest"`
 	Status Status `json:"status"`
 	// Previous is the digest of a different image that the target's tag held.
-	Previous string        `json:"previous,omitempty"`
+	Previous string `json:"previous,omitempty"`
+	// ByDigest is set if the copy was given no tag, so that a policy for untagged images could delete it.
+	ByDigest bool          `json:"byDigest,omitempty"`
 	Sandbox  bool          `json:"sandbox,omitempty"`
 	Cause    finding.Cause `json:"cause,omitempty"`
 	Error    string        `json:"error,omitempty"`
@@ -70,6 +72,7 @@ func (r *run) report(plan *Plan) Report {
 	result := Report{DryRun: r.DryRun, BytesDownloaded: r.mover.downloaded.Load(), BytesUploaded: r.mover.uploaded.Load()}
 	for _, e := range plan.entries {
 		c := Copy{Source: scrub.Text(e.source), Target: e.target, Digest: e.digest.String(), Status: e.status, Sandbox: e.sandbox}
+		c.ByDigest = c.usable() && e.tag == "" && !e.inPlace()
 		if e.digest != "" && e.replaces() {
 			c.Previous = e.previous.String()
 		}
