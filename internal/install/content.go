@@ -35,6 +35,16 @@ type owner struct {
 	GID int `json:"gid"`
 }
 
+// isStranger reports whether the owner is neither root nor the user who is building an image.
+func (o *owner) isStranger() bool { return o != nil && o.UID != 0 && o.UID != os.Geteuid() }
+
+func ownerOf(info fs.FileInfo) *owner {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return &owner{int(stat.Uid), int(stat.Gid)}
+	}
+	return nil
+}
+
 func fileOf(data []byte, mode fs.FileMode) *content {
 	return &content{SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Mode: mode, data: data}
 }
@@ -66,8 +76,16 @@ func (c *content) fingerprint() string {
 	case c.Link != "":
 		return "link " + c.Link
 	default:
-		return fmt.Sprintf("%s %04o", c.SHA256, c.Mode.Perm())
+		return c.SHA256 + " " + c.access()
 	}
+}
+
+// access is a file's mode, and its owner if that is a stranger, as it is after "sudo mv".
+func (c *content) access() string {
+	if c.Owner.isStranger() {
+		return fmt.Sprintf("%04o, user %d", c.Mode.Perm(), c.Owner.UID)
+	}
+	return fmt.Sprintf("%04o", c.Mode.Perm())
 }
 
 // A tree reads and writes a node's files. Links on the way to a name resolve
@@ -99,10 +117,7 @@ func (t tree) read(name string) (*content, error) {
 		return nil, err
 	}
 	c := fileOf(data, info.Mode())
-	c.Modified = info.ModTime()
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		c.Owner = &owner{int(stat.Uid), int(stat.Gid)}
-	}
+	c.Modified, c.Owner = info.ModTime(), ownerOf(info)
 	return c, nil
 }
 

@@ -95,12 +95,18 @@ func (m *machine) install(ctx context.Context, target Target, options Options, r
 	if err != nil {
 		return err
 	}
+	if err := m.checkWritable(changes, target.DryRun); err != nil {
+		return err
+	}
 	if !target.DryRun {
 		if err := m.apply(ctx, changes, next, wanted); err != nil {
 			return err
 		}
 	}
 	result.add(changes...)
+	if dir := path.Dir(binary.path); m.othersMayWrite(dir) {
+		result.warn("Someone besides root can write to %s, and so could replace a program that runs as root. Close it: chown root %[1]s; chmod go-w %[1]s", dir)
+	}
 	if err := startService(ctx, target, result); err != nil || wanted == nil {
 		return err
 	}
@@ -189,6 +195,9 @@ func (m *machine) plan(files []file) ([]Change, record, error) {
 		case !known || f.shared && !ours:
 			e = entry{Path: f.path, Role: f.role, Original: current}
 		case !ours && current != nil && current.fingerprint() != e.Original.fingerprint():
+			if f.role == roleBinary { // to go on would pass for an upgrade
+				return nil, record{}, fmt.Errorf("someone has replaced %s since install, so nothing was changed; move it away and run install again", f.path)
+			}
 			changes = append(changes, left(f.path, "someone has changed it; delete it and run install again to get surepull's version"))
 			continue
 		}
@@ -204,18 +213,10 @@ func (m *machine) plan(files []file) ([]Change, record, error) {
 
 // apply makes all of the changes, or none.
 func (m *machine) apply(ctx context.Context, changes []Change, next record, wanted *provider) error {
-	writes := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return !c.writes() })
-	for _, c := range writes {
-		if err := m.checkWritable(path.Dir(c.Path)); err != nil {
-			return err
-		}
-	}
 	if len(next.Files) == 0 {
 		return nil
 	}
-	if err := m.checkWritable(recordDir); err != nil {
-		return err
-	}
+	writes := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return !c.writes() })
 	err := next.save(m.tree)
 	done := 0
 	if err == nil {
@@ -274,18 +275,15 @@ func (m *machine) undo(done []Change, abandoned record) error {
 
 func startService(ctx context.Context, target Target, result *Result) error {
 	if target.Systemctl == nil {
-		result.note("Nothing was started. %s starts at the next boot.", unitName)
+		result.note("No systemd runs on these files, so %s starts when they are booted.", unitName)
 		return nil
 	}
-	verb := "start"
-	if result.wrote(roleBinary) || result.wrote(roleService) {
-		verb = "restart"
-	}
-	// Also when nothing changed: an earlier run may have ended before this step.
+	// Also when nothing changed: a new release may have been copied into place by hand,
+	// or an earlier run may have ended before this step. The runtime's pins outlast a restart.
 	if err := result.run(ctx, target, "daemon-reload"); err != nil {
 		return err
 	}
-	if err := result.run(ctx, target, verb, unitName); err != nil {
+	if err := result.run(ctx, target, "restart", unitName); err != nil {
 		return fmt.Errorf("%w\nThe files are in place. See why it does not start: journalctl -u %s", err, unitName)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -39,6 +40,7 @@ func TestInstallIsRepeatableAndReversible(t *testing.T) {
 		"custom AMI":       {customAMI, dropInPath, "max-pods"},
 		"kOps":             {kOps, dropInPath, "v"},
 		"k3s":              {k3s, "", ""},
+		"RKE2":             {rke2, "", ""},
 		"files in the way": {kubeadm.with(files{binaryPath: "-> /opt/old", unitPath: "[Unit]\n", configPath: ""}), defaults, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,18 +91,19 @@ func TestInstallRefuses(t *testing.T) {
 	const kubeletUnit = "/etc/systemd/system/kubelet.service"
 	for words, contents := range map[string]files{
 		"settings.kubernetes.credential-providers": kubeadm.with(files{"/usr/lib/os-release": "ID=bottlerocket\n"}),
-		"DaemonSet":                {"/etc/os-release": "ID=talos\n"},
-		"no systemd":               {"/etc/os-release": "ID=alpine\n"},
-		"is masked":                kubeadm.with(files{unitPath: "-> /dev/null"}),
-		"is for aarch64":           kubeadm.with(files{"/usr/bin/kubelet": program(elf.EM_AARCH64, "")}),
-		"not a regular file":       kubeadm.with(files{binaryPath + "/file": ""}),
-		"format version 2":         kubeadm.with(files{recordPath: `{"version": 2, "files": "elsewhere"}`}),
-		"is damaged":               kubeadm.with(files{recordPath: `{"version": 1, "fil`}),
-		"install the kubelet":      {"/etc/systemd/system.conf": ""},
-		"through /bin/bash":        {kubeletUnit: "[Service]\nExecStart=/bin/bash -c 'kubelet'\n"},
-		"flags are not known yet":  {kubeletUnit: "[Service]\nEnvironmentFile=/etc/eks/kubelet/environment\nExecStart=/usr/bin/kubelet $NODEADM_KUBELET_ARGS\n"},
-		"Every change was undone":  k3s.with(files{"/etc/rancher/k3s/config.yaml": "image-credential-provider-bin-dir: /nowhere\n"}),
-		"/etc/default/kubelet:1: ": kubeadm.with(files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--a='b\n"}),
+		"Bottlerocket rebuilds":                    kubeadm.with(files{"/etc/os-release": "ID=amzn\n", "/.bottlerocket/rootfs": ""}),
+		"DaemonSet":                                {"/etc/os-release": "ID=talos\n"},
+		"no systemd":                               {"/etc/os-release": "ID=alpine\n"},
+		"is masked":                                kubeadm.with(files{unitPath: "-> /dev/null"}),
+		"is for aarch64":                           kubeadm.with(files{"/usr/bin/kubelet": program(elf.EM_AARCH64, "")}),
+		"not a regular file":                       kubeadm.with(files{binaryPath + "/file": ""}),
+		"format version 2":                         kubeadm.with(files{recordPath: `{"version": 2, "files": "elsewhere"}`}),
+		"is damaged":                               kubeadm.with(files{recordPath: `{"version": 1, "fil`}),
+		"install the kubelet":                      {"/etc/systemd/system.conf": ""},
+		"through /bin/bash":                        {kubeletUnit: "[Service]\nExecStart=/bin/bash -c 'kubelet'\n"},
+		"flags are not known yet":                  {kubeletUnit: "[Service]\nEnvironmentFile=/etc/eks/kubelet/environment\nExecStart=/usr/bin/kubelet $NODEADM_KUBELET_ARGS\n"},
+		"Every change was undone":                  k3s.with(files{"/etc/rancher/k3s/config.yaml": "image-credential-provider-bin-dir: /nowhere\n"}),
+		"/etc/default/kubelet:1: ":                 kubeadm.with(files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--a='b\n"}),
 	} {
 		t.Run(words, func(t *testing.T) { newMachine(t, contents).withProvider().mustRefuse(words) })
 	}
@@ -126,8 +129,9 @@ func TestProviderConfigSuitsTheKubelet(t *testing.T) {
 func TestAnotherProviderIsLeftAlone(t *testing.T) {
 	const gcp = `{"apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": [{"name": "gcp",
 		"apiVersion": "credentialprovider.kubelet.k8s.io/v1", "defaultCacheDuration": "1m", "matchImages": ["gcr.io"]}]}`
+	ecr := strings.Replace(gcp, "gcr.io", "*.dkr.ecr.*.amazonaws.com", 1)
 	for config, warning := range map[string]string{
-		gcp: "does not match", "{": "broken", strings.Replace(gcp, "gcr.io", "*.dkr.ecr.*.amazonaws.com", 1): "",
+		gcp: "does not match", "{": "broken", ecr: "", strings.Replace(ecr, "{", `{"unknown": 1, `, 1): "",
 	} {
 		const extra = "KUBELET_EXTRA_ARGS=--image-credential-provider-config=/etc/p.json\n"
 		m := newMachine(t, kubeadm.with(files{"/etc/default/kubelet": extra, "/etc/p.json": config})).withProvider()
@@ -149,6 +153,14 @@ func TestInstallAgainFollowsTheKubeletsUnit(t *testing.T) {
 	if got := m.kubelet().Unit.ExecStart.Value; got != "/opt/kubelet --v=4 "+flags {
 		t.Errorf("ExecStart=%s", got)
 	}
+	const own = "--image-credential-provider-config=/etc/own.yaml"
+	m.write(files{"/etc/systemd/system/kubelet.service": "[Service]\nExecStart=/opt/kubelet " + own + "\n"})
+	m.mustRefuse("a provider of its own")
+
+	m = newMachine(t, kOps).withProvider()
+	m.install()
+	m.write(files{"/etc/sysconfig/kubelet": "DAEMON_ARGS=" + own + "\n"})
+	m.mustRefuse("a provider of its own")
 }
 
 func TestInstallAgainBuildsOnARewrittenFile(t *testing.T) {
@@ -180,6 +192,52 @@ func TestChangedFilesAreLeft(t *testing.T) {
 	m.check(os.Remove(filepath.Join(m.dir, unitPath)))
 	m.uninstall()
 	m.mustBe(before)
+}
+
+func TestDeletingAChangedFileBringsBackTheOriginal(t *testing.T) {
+	m := newMachine(t, kubeadm.with(files{unitPath: "the original"}))
+	before := m.snapshot()
+	m.install()
+	m.write(files{unitPath: "edited"})
+	mustLeave(t, m.uninstall(), unitPath, "delete it")
+	m.check(os.Remove(filepath.Join(m.dir, unitPath)))
+	m.uninstall()
+	m.mustBe(before)
+}
+
+func TestAnUpgradeTakesEffectOrFails(t *testing.T) {
+	m := newMachine(t, kubeadm).withSystemd()
+	m.install()
+	m.write(files{binaryPath: program(elf.EM_X86_64, "second")})
+	m.release("third")
+	m.mustRefuse("someone has replaced " + binaryPath)
+
+	m.told, m.options.Binary = nil, filepath.Join(m.dir, binaryPath)
+	m.install()
+	m.mustHaveTold("daemon-reload", "restart surepull-keep.service")
+}
+
+func TestABinaryThatAUserOwnsBecomesRoots(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	m := newMachine(t, kubeadm.with(files{binaryPath: program(elf.EM_X86_64, "first")}))
+	file := filepath.Join(m.dir, binaryPath)
+	m.check(os.Chmod(file, 0o755))
+	if err := os.Chown(file, 1000, 1000); err != nil {
+		t.Skip("this namespace has no other user:", err)
+	}
+	mustBelongTo := func(want uint32) {
+		t.Helper()
+		var stat syscall.Stat_t
+		if m.check(syscall.Stat(file, &stat)); stat.Uid != want {
+			t.Errorf("the binary belongs to user %d, want %d", stat.Uid, want)
+		}
+	}
+	m.install()
+	mustBelongTo(0)
+	m.uninstall()
+	mustBelongTo(1000)
 }
 
 func TestUninstallKeepsWhatTheNextKubeletNeeds(t *testing.T) {
@@ -220,10 +278,10 @@ func TestOnlyTheServiceIsRestartedUnasked(t *testing.T) {
 
 	m.target.RestartKubelet = true
 	m.install()
-	m.mustHaveTold("daemon-reload", "start surepull-keep.service", "try-restart kubelet.service")
+	m.mustHaveTold("daemon-reload", "restart surepull-keep.service", "try-restart kubelet.service")
 	m.runKubelet(11, flags)
 	m.install()
-	m.mustHaveTold("daemon-reload", "start surepull-keep.service")
+	m.mustHaveTold("daemon-reload", "restart surepull-keep.service")
 
 	m.target.RestartKubelet = false
 	mustLeave(t, m.uninstall(), binaryPath, "the running kubelet")
@@ -278,6 +336,10 @@ func TestBinaryDirectory(t *testing.T) {
 	if !strings.Contains(m.read(unitPath), "\nExecStart=/opt/bin/surepull keep") || !m.has("/opt/bin/surepull") {
 		t.Errorf("Flatcar gets %v", m.snapshot())
 	}
+	m.check(os.Chmod(filepath.Join(m.dir, "opt/bin"), 0o777))
+	if warnings := m.install().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "go-w /opt/bin") {
+		t.Errorf("a directory that is open to all gets the warnings %q", warnings)
+	}
 	m.options.BinDir = "/opt/other"
 	m.mustRefuse("already installed in /opt/bin")
 }
@@ -299,4 +361,17 @@ func TestAnInterruptedInstallChangesNothing(t *testing.T) {
 		t.Errorf("got error %v", err)
 	}
 	m.mustBe(before)
+}
+
+func TestAnInterruptedSystemctlIsNoFailureOfTheService(t *testing.T) {
+	m := newMachine(t, kubeadm)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	m.target.Systemctl = func(context.Context, ...string) error {
+		cancel()
+		return errors.New("signal: killed")
+	}
+	if _, err := install.Install(ctx, m.target, m.options); !errors.Is(err, context.Canceled) {
+		t.Errorf("got error %v", err)
+	}
 }

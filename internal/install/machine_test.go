@@ -55,7 +55,8 @@ var (
 		"/lib/systemd/system/kubelet.service": "[Service]\nEnvironmentFile=/etc/sysconfig/kubelet\nExecStart=/usr/local/bin/kubelet \"$DAEMON_ARGS\" $KUBELET_EXTRA_ARGS\n",
 		"/etc/sysconfig/kubelet":              "DAEMON_ARGS=\"--v=2\"\n",
 	}
-	k3s = files{"/etc/systemd/system/k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s server\n"}
+	k3s  = files{"/etc/systemd/system/k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s server\n"}
+	rke2 = files{"/etc/systemd/system.conf": "", "/usr/local/lib/systemd/system/rke2-agent.service": "[Service]\nExecStart=/usr/local/bin/rke2 agent\n"}
 )
 
 // A machine is a tree of files, with a systemd that only lists what it is told.

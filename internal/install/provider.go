@@ -99,6 +99,10 @@ func (m *machine) foreignConfig(p *provider) string {
 func (m *machine) describeExisting(name string, result *Result) {
 	ecr := imageref.MustParse("111122223333.dkr.ecr.us-east-1.amazonaws.com/any")
 	config, err := credentials.LoadConfig(m.tree, name)
+	if problems, ok := errors.AsType[credentials.Problems](err); ok && !slices.ContainsFunc(problems, func(p credentials.Problem) bool { return !p.StrictOnly }) {
+		result.note("Newer kubelets refuse this in a provider config, though older ones pass over it: %v.", err)
+		err = nil
+	}
 	switch {
 	case err != nil:
 		result.warn("The kubelet already has a credential provider config, which was left alone, but it is broken: %v. Run surepull doctor.", err)

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -83,7 +84,7 @@ func (c Change) diff() string {
 	}
 	before, after := c.before.describe(), c.after.describe()
 	if before == after && c.before != nil && c.after != nil {
-		before, after = fmt.Sprintf("(mode %04o)\n", c.before.Mode.Perm()), fmt.Sprintf("(mode %04o)\n", c.after.Mode.Perm())
+		before, after = "(mode "+c.before.access()+")\n", "(mode "+c.after.access()+")\n"
 	}
 	unified, _ := udiff.ToUnified(label(c.before), label(c.after), before, udiff.Lines(before, after), 0) // its own edits always fit
 	var scrubbed strings.Builder
@@ -132,7 +133,7 @@ func (r *Result) wrote(kind role) bool {
 func (r *Result) run(ctx context.Context, target Target, args ...string) error {
 	if !target.DryRun {
 		if err := target.Systemctl(ctx, args...); err != nil {
-			return err
+			return cmp.Or(ctx.Err(), err) // an interrupted systemctl says only that it was killed
 		}
 	}
 	r.Commands = append(r.Commands, "systemctl "+strings.Join(args, " "))

@@ -39,12 +39,14 @@ type Snippet struct {
 }
 
 // The download goes under /var/lib because hardened images mount /tmp noexec.
+// The kubelet waits for it, so the retries have a limit too: 90 s in all.
 const script = `#!/bin/sh
 set -eu
 dir=$(mktemp -d /var/lib/surepull-download.XXXXXX)
 trap 'rm -rf "$dir"' EXIT
 cd "$dir"
-curl --fail --silent --show-error --location --globoff --retry 3 --connect-timeout 5 --max-time 60 \
+curl --fail --silent --show-error --location --globoff \
+  --connect-timeout 5 --max-time 60 --retry 3 --retry-max-time 30 \
   --output download %s
 echo '%s  download' | sha256sum -c -
 %s
@@ -83,7 +85,8 @@ spec:
 
 const cloudInitSnippet = `#cloud-config
 # Changing a node group's user data replaces its nodes.
-# Put this command before the one that starts the kubelet.
+# Add these entries to your own lists, with the command before the one that starts the kubelet.
+# As a second cloud-config they would replace those lists, or be replaced by them.
 write_files:
   - path: /opt/surepull/install.sh
     permissions: "0755"

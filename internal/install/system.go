@@ -22,7 +22,7 @@ import (
 	"github.com/surepull/surepull/internal/node"
 )
 
-const daemonSetAdvice = "Run keep as a DaemonSet from the Helm chart in deploy/helm, with an image that the node can already pull"
+const daemonSetAdvice = "run keep as a DaemonSet from the Helm chart in deploy/helm, with an image that the node can already pull"
 
 // immutableSystems gives, by os-release ID, the alternative where what install writes would not last.
 var immutableSystems = map[string]string{
@@ -84,6 +84,9 @@ func (m *machine) isRancher() bool {
 
 // osID returns the ID in os-release.
 func (m *machine) osID() string {
+	if m.root.Exists("/.bottlerocket") { // its admin container, whose own files say Amazon Linux
+		return "bottlerocket"
+	}
 	for _, name := range []string{"/etc/os-release", "/usr/lib/os-release"} {
 		data, _ := m.root.ReadFile(name)
 		for line := range strings.Lines(string(data)) {
@@ -103,11 +106,31 @@ func (m *machine) checkSuitable() error {
 	if slices.ContainsFunc([]string{"/etc/systemd", "/usr/lib/systemd", "/lib/systemd"}, m.root.Exists) {
 		return nil
 	}
-	return fmt.Errorf("there is no systemd under %s, so nothing was changed.\nInstead: start \"surepull keep\" from the system's own init. Or: %s", m.root.Dir(), daemonSetAdvice)
+	return fmt.Errorf("there is no systemd under %s, so nothing was changed. If systemd comes later, make etc/systemd there first.\n"+
+		"Instead: start \"surepull keep\" from the system's own init, or %s", m.root.Dir(), daemonSetAdvice)
 }
 
-// checkWritable finds out before the first change whether dir, or the parent in which it would be made, takes files.
-func (m *machine) checkWritable(dir string) error {
+// checkWritable finds out before the first change whether all can be made. A dry run needs no right to write.
+func (m *machine) checkWritable(changes []Change, dryRun bool) error {
+	for _, c := range changes {
+		if !c.writes() {
+			continue
+		}
+		for _, dir := range []string{path.Dir(c.Path), recordDir} {
+			switch err := m.canWriteIn(dir); {
+			case errors.Is(err, syscall.EROFS):
+				return fmt.Errorf("%s is on a read-only file system, so nothing was changed.\n"+
+					"Instead: install while the image is built (--root), put the binary elsewhere (--bin-dir), or %s", dir, daemonSetAdvice)
+			case err != nil && !dryRun:
+				return &fs.PathError{Op: "write to", Path: dir, Err: err}
+			}
+		}
+	}
+	return nil
+}
+
+// canWriteIn asks about dir, or about the parent in which it would be made.
+func (m *machine) canWriteIn(dir string) error {
 	const writeOK = 2
 	if missing := m.missingDirs(dir); len(missing) > 0 {
 		dir = path.Dir(missing[0])
@@ -116,13 +139,12 @@ func (m *machine) checkWritable(dir string) error {
 	if err != nil {
 		return err
 	}
-	switch err := syscall.Access(name, writeOK); {
-	case errors.Is(err, syscall.EROFS):
-		return fmt.Errorf("%s is on a read-only file system, so nothing was changed.\nInstead: install while the image is built (--root), or put the binary elsewhere (--bin-dir). Or: %s", name, daemonSetAdvice)
-	case err != nil:
-		return &fs.PathError{Op: "write to", Path: name, Err: err}
-	}
-	return nil
+	return syscall.Access(name, writeOK)
+}
+
+func (m *machine) othersMayWrite(dir string) bool {
+	info, err := m.root.Stat(dir)
+	return err == nil && (info.Mode().Perm()&0o022 != 0 || ownerOf(info).isStranger())
 }
 
 // checkRunnable refuses a binary that the machine's processor cannot run.

@@ -105,7 +105,7 @@ func (m *machine) planRevert(e entry, needed string) (Change, error) {
 		return newChange(e.Path, e.Role, current, current), nil
 	case needed != "" && current != nil:
 		return left(e.Path, needed), nil
-	case !e.wrote(current):
+	case !e.wrote(current) && (current != nil || slices.Contains(adminFiles, e.Path)):
 		return leftChanged(e, current), nil
 	}
 	original, err := e.original(m.tree)
@@ -128,8 +128,8 @@ func leftChanged(e entry, current *content) Change {
 		return left(e.Path, changed+"; take the two --image-credential-provider flags out by hand")
 	case isAdmins:
 		return Change{Path: e.Path, Action: Unchanged, Reason: changed + ", and nothing of surepull's is left in it"}
-	case e.Original != nil && e.Original.Link == "":
-		return left(e.Path, changed+"; what was there before is in "+backupPath(e.Original))
+	case e.Original != nil:
+		return left(e.Path, changed+"; delete it to get back what was there before")
 	default:
 		return left(e.Path, changed+"; delete it if it should go")
 	}

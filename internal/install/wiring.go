@@ -49,7 +49,11 @@ func (m *machine) wire(p *provider, result *Result) ([]file, error) {
 	if command == "" {
 		return nil, fmt.Errorf("%s has no ExecStart of its own", kubeletUnit)
 	}
-	result.note("%s repeats the kubelet's ExecStart from %s. After you change that line, run install again.", dropInPath, source)
+	isRival := func(f node.Flag) bool { return f.Name == configFlag && f.Value != "" && f.Value != p.config }
+	if hasDropIn && (strings.Contains(command, configFlag) || slices.ContainsFunc(kubelet.Flags, isRival)) {
+		return nil, fmt.Errorf("the kubelet has been given a provider of its own, which %s overrides; run surepull uninstall, and then install again", dropInPath)
+	}
+	result.note("%s repeats the kubelet's ExecStart from %s. After you change that line, run install --credential-provider again.", dropInPath, source)
 	text := fmt.Sprintf("# Written by surepull install: the ExecStart of %s,\n# with a credential provider. After changing that line, run surepull install --credential-provider again.\n"+
 		"[Service]\nExecStart=\nExecStart=%s %s\n", source, command, p.flags())
 	return []file{{path: dropInPath, role: roleWiring, want: fileOf([]byte(text), 0o644)}}, nil

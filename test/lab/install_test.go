@@ -77,8 +77,10 @@ func TestInstallWritesAServiceThatWorks(t *testing.T) {
 			t.Errorf("no word of root in %s", result)
 		}
 		l.Must(t, "sh", "-c", "mount --bind /usr/local/bin /usr/local/bin && mount -o remount,bind,ro /usr/local/bin")
-		if result := l.Surepull(t, "install").MustExit(t, 1); !strings.Contains(result.Stderr, "read-only file system") {
-			t.Errorf("no word of the file system in %s", result)
+		for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
+			if result := l.Surepull(t, "install", dryRun).MustExit(t, 1); !strings.Contains(result.Stderr, "read-only file system") {
+				t.Errorf("no word of the file system in %s", result)
+			}
 		}
 		l.Must(t, "mount", "-o", "remount,bind,rw", "/usr/local/bin")
 
