@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 )
 
@@ -32,9 +33,6 @@ var errLockLost = errors.New("another run has taken over the lock, and this one 
 type lock struct {
 	leases coordination.LeaseInterface
 	holder string
-
-	mu    sync.Mutex // guards lease
-	lease *coordinationv1.Lease
 }
 
 // withLock runs work while no other run can. The context of work ends if the lock is lost.
@@ -72,7 +70,7 @@ func (l *lock) acquire(ctx context.Context, say func(string)) error {
 		switch {
 		case apierrors.IsNotFound(err):
 			lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: lockName, Labels: ownLabels}}
-			l.lease, err = l.leases.Create(ctx, l.claim(lease), metav1.CreateOptions{})
+			_, err = l.leases.Create(ctx, l.claim(lease), metav1.CreateOptions{})
 			return acquired(err)
 		case err != nil:
 			return acquired(err)
@@ -82,7 +80,7 @@ func (l *lock) acquire(ctx context.Context, say func(string)) error {
 		case !lease.Spec.RenewTime.Equal(first.Spec.RenewTime):
 			return refuse("another run (%s) is changing this cluster's add-ons", holderOf(lease))
 		case time.Since(since) >= lockDuration:
-			l.lease, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
+			_, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
 			return acquired(err)
 		}
 		if err := sleep(ctx, lockRenewal/4); err != nil {
@@ -109,31 +107,41 @@ func (l *lock) claim(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	return lease
 }
 
-// renew also proves that the lock is still this run's, so each step that writes begins with it.
-func (l *lock) renew(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// own returns the lease, if it is still this run's.
+func (l *lock) own(ctx context.Context) (*coordinationv1.Lease, error) {
 	lease, err := l.leases.Get(ctx, lockName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && holderOf(lease) != l.holder {
-		return errLockLost
+		return nil, errLockLost
 	}
-	if err == nil {
-		lease, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
-	}
+	return lease, err
+}
+
+// renew also proves that the lock is still this run's, so each step that writes begins with it.
+func (l *lock) renew(ctx context.Context) error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		lease, err := l.own(ctx)
+		if err == nil {
+			_, err = l.leases.Update(ctx, l.claim(lease), metav1.UpdateOptions{})
+		}
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("renewing the lock: %w", err)
 	}
-	l.lease = lease
 	return nil
 }
 
 // release works after an interruption too. If it fails, the next run waits for the lease to lapse.
 func (l *lock) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockRenewal)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockDuration/3)
 	defer cancel()
-	if l.renew(ctx) == nil {
-		_ = l.leases.Delete(ctx, lockName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &l.lease.ResourceVersion}})
-	}
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error { // a renewal that was cut short may still land
+		lease, err := l.own(ctx)
+		if err != nil {
+			return err
+		}
+		return l.leases.Delete(ctx, lockName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
+	})
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -183,11 +183,14 @@ func (u *upgrade) planChanges(ctx context.Context) error {
 			u.add(u.pods.object, Change{set, fieldImage, container.Name, []string{u.plan.From}, []string{u.plan.To}})
 		}
 	}
+	if u.plan.From == u.plan.To && u.pods.complete() {
+		return nil // whatever its settings, this image is seen to run with them
+	}
+	if u.plan.ManagedBy.Tool == toolEKS {
+		return nil // the rest is EKS's to bring along
+	}
 	if u.Addon == KubeProxy {
 		adapted, notes, err := adaptKubeProxy(u.container, u.target)
-		if u.plan.From == u.plan.To && u.pods.complete() {
-			return nil // whatever its flags, this image is seen to take them
-		}
 		u.plan.Notes = append(u.plan.Notes, notes...)
 		u.add(u.pods.object, Change{set, fieldCommand, adapted.Name, u.container.Command, adapted.Command})
 		u.add(u.pods.object, Change{set, fieldArgs, adapted.Name, u.container.Args, adapted.Args})

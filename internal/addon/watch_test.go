@@ -100,10 +100,7 @@ func TestWatch(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
 				err := scriptedWatcher(test.at).watch(t.Context())
-				var cause finding.Cause
-				if failure, ok := errors.AsType[*rolloutError](err); ok {
-					cause = failure.finding.Cause
-				}
+				cause := causeOf(err)
 				if (err == nil) != (test.err == "") || err != nil && !strings.Contains(err.Error(), test.err) || cause != test.cause {
 					t.Errorf("got %v (%s), want %q (%s)", err, cause, test.err, test.cause)
 				}
@@ -113,6 +110,13 @@ func TestWatch(t *testing.T) {
 			})
 		})
 	}
+}
+
+func causeOf(err error) finding.Cause {
+	if failure, ok := errors.AsType[*rolloutError](err); ok {
+		return failure.finding.Cause
+	}
+	return ""
 }
 
 // scriptedWatcher watches a cluster that is as the script says at each second from now.

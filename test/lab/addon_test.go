@@ -5,6 +5,7 @@ package lab_test
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,6 +30,7 @@ type addonLab struct {
 	*lab.Lab
 	operator *fakeecr.Principal
 	cluster  *lab.Cluster
+	flags    []string // for every run of surepull
 }
 
 func newAddonLab(l *lab.Lab) *addonLab {
@@ -45,7 +47,7 @@ func (l *addonLab) startCluster(t *testing.T, options lab.ClusterOptions) {
 }
 
 func (l *addonLab) command(args ...string) *exec.Cmd {
-	return lab.WithEnv(l.Command(lab.SurepullPath, append([]string{"addon"}, args...)...), l.operator.Keys()...)
+	return lab.WithEnv(l.Command(lab.SurepullPath, slices.Concat([]string{"addon"}, args, l.flags)...), l.operator.Keys()...)
 }
 
 // says runs surepull addon, and wants an exit code and each of the texts, however they are wrapped.
@@ -148,6 +150,40 @@ subjects: [{kind: ServiceAccount, name: coredns, namespace: kube-system}]
 		`args: [-conf, /etc/coredns/Corefile], volumeMounts: [{name: config, mountPath: /etc/coredns}]`,
 		`serviceAccountName: coredns, volumes: [{name: config, configMap: {name: coredns, items: [{key: Corefile, path: Corefile}]}}]`)
 }
+
+// addonLeastRights gives the user "operator" what the manual says that an upgrade of CoreDNS needs.
+const addonLeastRights = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: operator}
+rules:
+- {apiGroups: [""], resources: [nodes], verbs: [list]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [get]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: ["system:coredns"], verbs: [patch, escalate]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: operator, namespace: kube-system}
+rules:
+- {apiGroups: [""], resources: [pods, events], verbs: [list]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, patch]}
+- {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [get, patch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: operator}
+subjects: [{kind: User, name: operator}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: operator, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: operator}
+subjects: [{kind: User, name: operator}]
+`
 
 func TestAddonResolveBelievesOnlyTheRegistry(t *testing.T) {
 	t.Parallel()
@@ -260,6 +296,8 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		l.startCluster(t, lab.ClusterOptions{})
 		l.StartNode(t, lab.NodeOptions{Cluster: l.cluster})
 		l.cluster.Apply(t, addonCoreDNS(old))
+		l.cluster.Apply(t, addonLeastRights)
+		l.flags = []string{"--as", "operator"}
 		l.kubectl(t, "rollout", "status", "deployment/coredns")
 		corefile := func() string {
 			return l.kubectl(t, "get", "configmap/coredns", "--output", "jsonpath={.data.Corefile}")
