@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ type keepFlags struct {
 	once           bool
 	wait           time.Duration
 	images         []string
+	archives       []string
 	hostRoot       string
 	metricsAddress string
 	output         format
@@ -74,7 +76,7 @@ With --once it exits when that is done: 0 if every image is on the node, else 1.
 	flags.BoolVar(&f.once, "once", false, "get, pin and save the images, then exit")
 	flags.DurationVar(&f.wait, "wait", 30*time.Second, "with --once, how long to go on retrying")
 	flags.StringArrayVar(&f.images, "image", nil, "also hold this `IMAGE` (repeatable)")
-	flags.StringArrayVar(&f.options.Archives, "archive", nil, "also look for images in this OCI or Docker archive `FILE` (repeatable)")
+	flags.StringArrayVar(&f.archives, "archive", nil, "also look for images in this OCI or Docker archive `FILE` (repeatable)")
 	flags.StringVar(&f.hostRoot, "host-root", "/", "`DIR` where a container has the host mounted; other paths are the host's")
 	flags.StringVar(&f.options.RuntimeEndpoint, "runtime-endpoint", "", "the runtime's `SOCKET` (default: the kubelet's)")
 	flags.StringVar(&f.options.StateDir, "state-dir", "/var/lib/surepull", "`DIR` for the saved copies")
@@ -98,15 +100,17 @@ func (f keepFlags) keeper(streams Streams) (_ *keep.Keeper, err error) {
 	if socket != "" && !path.IsAbs(socket) {
 		return nil, fmt.Errorf("--runtime-endpoint: %q is not the absolute path of a Unix socket", options.RuntimeEndpoint)
 	}
-	for _, name := range append([]string{options.StateDir}, options.Archives...) {
-		if !path.IsAbs(name) {
-			return nil, fmt.Errorf("--state-dir and --archive take absolute paths, and %q is not one", name)
-		}
+	if options.StateDir, err = f.onHost(options.StateDir); err != nil {
+		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
-	for _, name := range options.Archives {
-		if _, err := options.Root.Stat(name); err != nil {
+	for _, name := range f.archives {
+		if name, err = f.onHost(name); err == nil {
+			_, err = options.Root.Stat(name)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("--archive: %w", err)
 		}
+		options.Archives = append(options.Archives, name)
 	}
 	for _, name := range f.images {
 		image, err := imageref.Parse(name)
@@ -117,6 +121,17 @@ func (f keepFlags) keeper(streams Streams) (_ *keep.Keeper, err error) {
 	}
 	options.Log = keep.NewLogger(streams.Err, f.output == formatJSON)
 	return keep.New(options)
+}
+
+// onHost makes a path absolute. In a container, the working directory is not the host's.
+func (f keepFlags) onHost(name string) (string, error) {
+	switch {
+	case name == "":
+		return "", errors.New("the path is empty")
+	case !path.IsAbs(name) && f.hostRoot != "/":
+		return "", fmt.Errorf("--host-root needs absolute paths, and %q is not one", name)
+	}
+	return filepath.Abs(name)
 }
 
 func (f keepFlags) runOnce(ctx context.Context, keeper *keep.Keeper, streams Streams) error {

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrUntrusted marks a provider that someone other than root could have replaced or reconfigured.
-var ErrUntrusted = errors.New("not run as root")
+var ErrUntrusted = errors.New("refusing to run it as root")
 
 // Trusted returns nil if provider's program and configuration file, and the directories that
 // hold them, are root's and writable by no one else. Otherwise the error is ErrUntrusted, or why it could not look.

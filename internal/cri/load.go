@@ -1,12 +1,14 @@
 package cri
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
@@ -88,7 +90,7 @@ func (s *Store) Import(ctx context.Context, image imageref.Ref, file io.Reader, 
 	return s.leased(ctx, func(ctx context.Context) error {
 		listing, err := archive.ImportIndex(ctx, s.client.ContentStore(), plain)
 		if err != nil {
-			return err
+			return fmt.Errorf("reading it as an OCI or Docker archive: %w", err)
 		}
 		data, err := content.ReadBlob(ctx, s, listing)
 		if err != nil {
@@ -100,7 +102,7 @@ func (s *Store) Import(ctx context.Context, image imageref.Ref, file io.Reader, 
 		}
 		i := slices.IndexFunc(index.Manifests, func(entry ocispec.Descriptor) bool { return isEntryOf(image, entry) })
 		if i < 0 {
-			return ErrNotInArchive
+			return fmt.Errorf("%w, which holds %s", ErrNotInArchive, describe(index.Manifests))
 		}
 		return s.adopt(ctx, image, index.Manifests[i], snapshotter)
 	})
@@ -114,6 +116,19 @@ func isEntryOf(image imageref.Ref, entry ocispec.Descriptor) bool {
 		named, err := imageref.Parse(entry.Annotations[annotation])
 		return err == nil && named.Canonical() == image.Canonical()
 	})
+}
+
+// describe names the first few images of an archive.
+func describe(entries []ocispec.Descriptor) string {
+	const most = 3
+	var names []string
+	for _, entry := range entries[:min(len(entries), most)] {
+		names = append(names, cmp.Or(entry.Annotations[images.AnnotationImageName], entry.Annotations[ocispec.AnnotationRefName], "unnamed")+"@"+entry.Digest.String())
+	}
+	if len(entries) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(entries)-most))
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
 // leased shields what work writes from containerd's collector, which the end of every removal sets off.

@@ -2,6 +2,7 @@ package keep
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/surepull/surepull/internal/classify"
@@ -20,9 +21,13 @@ type pullError struct {
 	lookup    error
 	anonymous bool
 	attempts  []string
+	// expired is set if the last attempt's token says that it has expired. ECR's bare 403 does not.
+	expired bool
 }
 
 func (e *pullError) Error() string { return strings.Join(e.steps(), "; then ") }
+
+func (e *pullError) Unwrap() error { return e.lookup }
 
 func (e *pullError) steps() []string {
 	if e.lookup == nil {
@@ -49,11 +54,19 @@ func diagnose(err error) classify.Verdict {
 // diagnose adds what the text cannot tell: this pull was not the runtime's own, and why it had no credentials.
 func (e *pullError) diagnose() classify.Verdict {
 	verdict := classify.Reason(e.attempts[len(e.attempts)-1])
+	if e.expired && slices.Contains(verdict.Alternatives, finding.TokenExpired) {
+		return classify.Verdict{Cause: finding.TokenExpired}
+	}
 	if verdict.Cause != finding.SandboxAnonymousPull && verdict.Cause != finding.CredentialsMissing {
 		return verdict
 	}
 	provider, providerFailed := errors.AsType[*credentials.ProviderError](e.lookup)
+	_, misconfigured := errors.AsType[credentials.Problems](e.lookup)
 	switch {
+	case errors.Is(e.lookup, credentials.ErrUntrusted):
+		return classify.Verdict{Cause: finding.ProviderUntrusted}
+	case misconfigured:
+		return classify.Verdict{Cause: finding.ConfigMalformed}
 	case providerFailed:
 		if denied := classify.Reason(provider.Stderr); denied.Cause == finding.AccessDenied {
 			return denied

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"syscall"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/images"
@@ -94,11 +95,15 @@ type savedCopy struct {
 	entries map[string]*io.SectionReader
 }
 
-// openCopy reads an archive's table of contents and its index, and verifies nothing.
+// openCopy reads an archive's table of contents and its index, and verifies no blob.
 func openCopy(name string) (*savedCopy, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
+	}
+	if !isPrivate(file) {
+		_ = file.Close()
+		return nil, fmt.Errorf("%s is not trusted: another user owns it or can write to it", name)
 	}
 	c := &savedCopy{file: file, entries: map[string]*io.SectionReader{}}
 	index, err := c.readIndex()
@@ -118,6 +123,16 @@ func openCopy(name string) (*savedCopy, error) {
 	}
 	c.Close()
 	return nil, err
+}
+
+// isPrivate reports whether only this user can have written file. What it holds will run in every pod.
+func isPrivate(file *os.File) bool {
+	info, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid() && info.Mode().Perm()&0o022 == 0
 }
 
 func (c *savedCopy) readIndex() (index ocispec.Index, err error) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/surepull/surepull/internal/cri"
 	"github.com/surepull/surepull/internal/node"
@@ -48,15 +47,18 @@ type holder struct {
 	saving   *retry
 	verified verifiedCopy
 
-	mu      sync.Mutex // guards the rest
+	mu      sync.Mutex // guards current
 	current ImageStatus
-	target  ocispec.Descriptor
 }
 
 func (s *session) newHolder(w want) *holder {
 	pace := otherRetry
 	if w.role == Sandbox {
 		pace = sandboxRetry
+		if looksUpVerbatim(s.release) && w.image.String() != w.image.Canonical() {
+			s.Log.Warn("this runtime cannot find the sandbox image as it is spelled, even on the node; respell it, or upgrade to 2.3.4",
+				"runtime", s.version, "image", w.image, "spelling", w.image.Canonical())
+		}
 	}
 	return &holder{
 		session: s, want: w, wake: newBell(), log: s.Log.With("image", w.image, "role", w.role),
@@ -97,7 +99,7 @@ func (h *holder) hold(parent context.Context) time.Duration {
 		return 0
 	case err != nil:
 		h.metrics.failures.WithLabelValues("obtain").Inc()
-		h.update(func(s *ImageStatus) { s.Held, s.Error, s.err = false, scrub.Text(err.Error()), err })
+		h.update(func(s *ImageStatus) { s.Held, s.Pinned, s.Error, s.err = false, false, scrub.Text(err.Error()), err })
 		h.obtaining.failed(h.log, "cannot get the image", err)
 		return h.obtaining.remaining()
 	}
@@ -188,9 +190,7 @@ func (h *holder) confirm(ctx context.Context) (cri.Image, error) {
 	if err := h.store.Pin(ctx, target, names); err != nil {
 		return cri.Image{}, err
 	}
-	h.mu.Lock()
-	h.target = target
-	h.mu.Unlock()
+	h.update(func(s *ImageStatus) { s.target = target })
 	return h.readBack(ctx)
 }
 
@@ -214,6 +214,11 @@ func (h *holder) readBack(ctx context.Context) (cri.Image, error) {
 		}
 		sleep(ctx, pause, nil)
 	}
+}
+
+// looksUpVerbatim reports whether a release of containerd looks for the sandbox image without normalising its name.
+func looksUpVerbatim(release node.Version) bool {
+	return release.AtLeast(2, 3, 0) && release.Before(2, 3, 4)
 }
 
 // pinsLive reports whether a release of containerd heeds a pin label without a restart.

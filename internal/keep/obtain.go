@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
+	"github.com/surepull/surepull/internal/aws"
 	"github.com/surepull/surepull/internal/credentials"
 	"github.com/surepull/surepull/internal/cri"
+	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/node"
 )
 
@@ -40,6 +44,9 @@ func (h *holder) obtain(ctx context.Context) (Source, error) {
 		if err == nil {
 			return SavedCopy, nil
 		}
+		if diagnose(err).Cause == finding.DiskFull { // no other source would fit, and its failure would hide this one
+			return "", fmt.Errorf("restoring the saved copy: %w", err)
+		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			h.log.Warn("cannot use the saved copy", "error", err)
 		}
@@ -50,9 +57,11 @@ func (h *holder) obtain(ctx context.Context) (Source, error) {
 		if err == nil {
 			return Archive, nil
 		}
-		if !errors.Is(err, cri.ErrNotInArchive) {
-			h.log.Warn("cannot use an archive", "file", name, "error", err)
+		level := slog.LevelWarn
+		if errors.Is(err, cri.ErrNotInArchive) {
+			level = slog.LevelInfo
 		}
+		h.log.Log(ctx, level, "cannot use an archive", "file", name, "error", err)
 	}
 	if h.isLocalOnly() {
 		return "", fmt.Errorf("%w, and no saved copy or archive holds it; name one with --archive", errLocalOnly)
@@ -62,8 +71,8 @@ func (h *holder) obtain(ctx context.Context) (Source, error) {
 	})
 }
 
-// isLocalOnly reports whether the image has the kind of name that distributions give to one they bake in.
-func (h *holder) isLocalOnly() bool { return h.image.Host() == "localhost" }
+// isLocalOnly reports whether the image has the kind of name that distributions give to a sandbox image that they bake in.
+func (h *holder) isLocalOnly() bool { return h.role == Sandbox && h.image.Host() == "localhost" }
 
 func (h *holder) restoreCopy(ctx context.Context) error {
 	saved, err := h.shelf.open(ctx, h.image)
@@ -99,7 +108,7 @@ func (h *holder) importArchive(ctx context.Context, name string) error {
 // and goes without only if there are none. They are fetched anew each time, and then forgotten.
 func (h *holder) withCredentials(ctx context.Context, n *node.Node, try func(credentials.Credential) error) error {
 	kubelet := n.Credentials()
-	kubelet.Lenient = n.KubeletVersion().Before(1, 34, 0)
+	kubelet.Lenient = true // a stray field, which some kubelets refuse, is no reason to go without the image
 	// Half the time is left for the pull, which a provider that hangs would otherwise never reach.
 	lookup, cancel := context.WithTimeout(ctx, h.Timeout/2)
 	defer cancel()
@@ -116,7 +125,12 @@ func (h *holder) withCredentials(ctx context.Context, n *node.Node, try func(cre
 			}
 			return nil
 		}
-		failure.attempts = append(failure.attempts, withoutPassword(err.Error(), credential))
+		attempt := withoutPassword(err.Error(), credential)
+		expiry, known := aws.PasswordExpiry(credential.Password)
+		if failure.expired = known && expiry.Before(time.Now()); failure.expired {
+			attempt += " (by this node's clock, the token expired at " + expiry.UTC().Format(time.RFC3339) + ")"
+		}
+		failure.attempts = append(failure.attempts, attempt)
 	}
 	return failure
 }

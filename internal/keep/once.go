@@ -1,6 +1,7 @@
 package keep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -8,8 +9,12 @@ import (
 	"time"
 )
 
+// serviceUnit is the systemd unit that "surepull install" sets up.
+const serviceUnit = "surepull-keep.service"
+
 // Once holds the images for a moment, and reports on them. What fails is tried again for as long as patience lasts.
-// Beside a running instance it restores and pins, and leaves saving and releasing to that one.
+// Beside a running instance it restores and pins, and leaves saving to that one.
+// If it cannot tell the sandbox image, it puts back those that it has saved before it says so.
 func (k *Keeper) Once(ctx context.Context, patience time.Duration) (Report, error) {
 	giveUp := time.Now().Add(patience)
 	err := k.shelf.lock()
@@ -19,7 +24,7 @@ func (k *Keeper) Once(ctx context.Context, patience time.Duration) (Report, erro
 		k.Log.Info("another instance is running, and looks after the saved copies")
 	}
 	s, wants, err := k.awaitRuntime(ctx, giveUp)
-	if err != nil {
+	if s == nil {
 		return Report{}, err
 	}
 	defer s.close()
@@ -30,29 +35,30 @@ func (k *Keeper) Once(ctx context.Context, patience time.Duration) (Report, erro
 		holders.Go(func() { statuses[i] = s.newHolder(w).once(ctx, giveUp, alone) })
 	}
 	holders.Wait()
-	if ctx.Err() != nil {
-		return Report{}, ctx.Err()
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return Report{}, err
 	}
-	if alone && statuses[0].Held {
+	// Only the service knows which images it wants, even while it is stopped.
+	if alone && !k.Root.Enabled(serviceUnit) && statuses[0].Held {
 		if err := s.releaseOthers(ctx, wants); err != nil {
 			k.Log.Warn("cannot release what is no longer wanted", "error", err)
 		}
 	}
-	return newReport(s.version, s.readNode().Distribution, statuses), nil
+	return newReport(s.version, s.readNode(), statuses), nil
 }
 
-// awaitRuntime returns a session, and the images to hold in it.
+// awaitRuntime returns a session, and the images to hold in it. Of its errors, only errNoSandbox comes with them.
 func (k *Keeper) awaitRuntime(ctx context.Context, giveUp time.Time) (*session, []want, error) {
 	for retry := newRetry(runtimeRetry); ctx.Err() == nil; retry.wait(ctx) {
 		s, err := k.connect(ctx)
 		if err == nil {
 			var wants []want
-			if wants, err = s.survey(ctx, nil); err == nil {
-				return s, wants, nil
+			if wants, err = s.survey(ctx, nil); err == nil || errors.Is(err, errNoSandbox) {
+				return s, wants, err
 			}
 			s.close()
 		}
-		if errors.Is(err, fs.ErrPermission) || errors.Is(err, errNoSandbox) || !time.Now().Before(giveUp) {
+		if errors.Is(err, fs.ErrPermission) || !time.Now().Before(giveUp) {
 			return nil, nil, err
 		}
 		retry.failed(k.Log, "waiting for the runtime", err)
@@ -70,7 +76,7 @@ func (h *holder) once(ctx context.Context, giveUp time.Time, save bool) ImageSta
 	}
 	if save {
 		h.keepCopy(ctx)
-	} else if h.status().Held && h.verifyCopy(ctx, h.target.Digest) == nil {
+	} else if s := h.status(); s.Held && h.verifyCopy(ctx, s.target.Digest) == nil {
 		h.update(func(s *ImageStatus) { s.Saved = true })
 	}
 	return h.status()

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"slices"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/surepull/surepull/internal/credentials"
 	"github.com/surepull/surepull/internal/cri"
-	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/node"
 	"github.com/surepull/surepull/internal/remedy"
 	"github.com/surepull/surepull/internal/report"
 	"github.com/surepull/surepull/internal/scrub"
@@ -27,7 +30,8 @@ type ImageStatus struct {
 	Error     string `json:"error,omitempty"`
 	SaveError string `json:"saveError,omitempty"`
 
-	err error // behind Error
+	err    error              // behind Error
+	target ocispec.Descriptor // behind ID, on containerd
 }
 
 // Report is the result of Once. It has a finding for each image that could not be had.
@@ -37,7 +41,7 @@ type Report struct {
 	Kept    []ImageStatus `json:"kept"`
 }
 
-func newReport(runtime cri.Version, distribution distro.Distribution, statuses []ImageStatus) Report {
+func newReport(runtime cri.Version, n *node.Node, statuses []ImageStatus) Report {
 	var findings []finding.Finding
 	for _, s := range statuses {
 		if s.Held {
@@ -48,10 +52,17 @@ func newReport(runtime cri.Version, distribution distro.Distribution, statuses [
 		f.Severity, f.Alternatives = finding.Error, verdict.Alternatives
 		f.Registry, f.Images = imageref.HostOf(s.Image), []string{s.Image}
 		f.Evidence = evidenceOf(s.err)
-		remedy.Apply(&f, remedy.Situation{
-			Image: s.Image, Distribution: distribution, Runtime: runtime.Runtime,
+		situation := remedy.NodeSituation{Situation: remedy.Situation{
+			Image: s.Image, Distribution: n.Distribution, Runtime: runtime.Runtime,
 			Host: verdict.Host, Principal: verdict.Principal, Action: verdict.Action,
-		})
+		}}
+		if provider, ok := errors.AsType[*credentials.ProviderError](s.err); ok {
+			situation.File = n.Kubelet.ProviderConfig.Value
+			situation.ProviderPath = n.Credentials().Binary(credentials.Provider{Name: provider.Provider})
+		} else if problems, ok := errors.AsType[credentials.Problems](s.err); ok {
+			situation.File, situation.Service = problems[0].File, "kubelet"
+		}
+		remedy.ApplyWithoutPod(&f, situation)
 		findings = append(findings, f)
 	}
 	return Report{Report: finding.NewReport(findings), Runtime: runtime.String(), Kept: statuses}

@@ -40,10 +40,8 @@ func (v verifiedCopy) stillHolds(path string, target digest.Digest) bool {
 
 // keepCopy makes sure that the shelf has a sound copy of the image that the runtime holds, and returns how soon to look again.
 func (h *holder) keepCopy(parent context.Context) time.Duration {
-	h.mu.Lock()
-	isHeld, target := h.current.Held, h.target
-	h.mu.Unlock()
-	if !isHeld || h.store == nil || h.verified.stillHolds(h.shelf.path(h.image), target.Digest) {
+	status := h.status()
+	if !status.Held || h.store == nil || h.verified.stillHolds(h.shelf.path(h.image), status.target.Digest) {
 		return h.Poll
 	}
 	if wait := h.saving.remaining(); wait > 0 {
@@ -51,7 +49,7 @@ func (h *holder) keepCopy(parent context.Context) time.Duration {
 	}
 	ctx, done := h.pulse.bound(parent, h.Timeout)
 	defer done()
-	err := h.ensureCopy(ctx, target)
+	err := h.ensureCopy(ctx, status.target)
 	if parent.Err() != nil {
 		return 0
 	}

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -45,6 +46,7 @@ type session struct {
 	started     time.Time
 	imageDir    string
 	snapshotter string
+	warnEdited  sync.Once
 }
 
 // connect finds the runtime, and returns a session once it serves CRI.
@@ -110,17 +112,14 @@ func (s *session) readNode() *node.Node {
 var errNoSandbox = errors.New("cannot tell the sandbox image")
 
 // survey returns the images to hold, the sandbox image first. After errNoSandbox they are still worth holding.
-//
-// Where only the files name the sandbox image, and they have changed since the runtime started,
-// it may be using an earlier one. So those in before and on the shelf stay wanted until it restarts.
 func (s *session) survey(ctx context.Context, before []want) ([]want, error) {
 	status, err := s.runtime.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
-	name, certain := status.SandboxImage, true
+	name, earlier := status.SandboxImage, []want(nil)
 	if name == "" {
-		name, certain, err = s.configuredSandbox()
+		name, earlier, err = s.configuredSandbox(before)
 	}
 	var wants []want
 	if err == nil {
@@ -130,29 +129,34 @@ func (s *session) survey(ctx context.Context, before []want) ([]want, error) {
 		}
 	}
 	if err != nil {
-		certain, err = false, fmt.Errorf("%w: %w", errNoSandbox, err)
+		earlier, err = slices.Concat(before, s.shelf.list()), fmt.Errorf("%w: %w", errNoSandbox, err)
 	}
-	if !certain {
-		earlier := slices.Concat(before, s.shelf.list())
-		wants = append(wants, slices.DeleteFunc(earlier, func(w want) bool { return w.role != Sandbox })...)
-	}
+	wants = append(wants, slices.DeleteFunc(earlier, func(w want) bool { return w.role != Sandbox })...)
 	for _, image := range s.Images {
 		wants = append(wants, want{image, Extra})
 	}
 	return firstOfEachName(wants), err
 }
 
-// configuredSandbox reads the sandbox image from the runtime's files, and says whether the process has read the same.
-func (s *session) configuredSandbox() (name string, certain bool, err error) {
+// configuredSandbox reads the sandbox image from the runtime's files. The runtime read them only when it
+// started, so it may be using one of earlier: those in before, and those on the shelf if a file is newer than it.
+func (s *session) configuredSandbox(before []want) (name string, earlier []want, err error) {
 	runtime := s.readNode().Runtime
 	if runtime.SandboxImage.Value == "" {
-		return "", false, cmp.Or(runtime.Problems.Err(), fmt.Errorf("%s names none", s.version))
+		return "", nil, cmp.Or(runtime.Problems.Err(), fmt.Errorf("%s names none", s.version))
 	}
-	edited := slices.ContainsFunc(runtime.ConfigFiles, func(file string) bool {
+	edited := slices.IndexFunc(runtime.ConfigFiles, func(file string) bool {
 		info, err := s.Root.Stat(file)
 		return err != nil || info.ModTime().After(s.started)
 	})
-	return runtime.SandboxImage.Value, !edited, nil
+	if edited < 0 {
+		return runtime.SandboxImage.Value, slices.Clone(before), nil
+	}
+	s.warnEdited.Do(func() {
+		s.Log.Warn("the runtime's configuration has changed since it started; until it restarts it may use another sandbox image",
+			"file", runtime.ConfigFiles[edited])
+	})
+	return runtime.SandboxImage.Value, slices.Concat(before, s.shelf.list()), nil
 }
 
 func firstOfEachName(wants []want) []want {

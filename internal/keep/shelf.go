@@ -63,9 +63,10 @@ func (s *shelf) save(w want, blobs []ocispec.Descriptor, copyBlob blobCopier) er
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	// The name is fixed, so that what a crash leaves is overwritten and never piles up.
+	// The name is fixed, so that what a crash leaves never piles up. The file is new, so that it is no link.
 	partial := s.path(w.image) + partialSuffix
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	_ = os.Remove(partial)
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

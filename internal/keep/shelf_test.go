@@ -102,6 +102,25 @@ func TestNoDamageToACopyReachesTheRuntime(t *testing.T) {
 	}
 }
 
+func TestACopyThatOthersCanWriteIsRefused(t *testing.T) {
+	s, image := shelve(t, pause)
+	must(t, os.Chmod(s.path(pause.image), 0o666))
+	if _, err := contentOf(t, s, image); !strings.Contains(fmt.Sprint(err), "is not trusted") || len(s.list()) != 0 {
+		t.Errorf("got %v, and the list %v", err, s.list())
+	}
+}
+
+func TestSavingFollowsNoLink(t *testing.T) {
+	s, image := shelve(t, pause)
+	other := filepath.Join(t.TempDir(), "other")
+	must(t, os.WriteFile(other, []byte("untouched"), 0o600))
+	must(t, os.Symlink(other, s.path(pause.image)+partialSuffix))
+	must(t, s.save(pause, image.blobs, image.copyBlob))
+	if got, err := os.ReadFile(other); string(got) != "untouched" {
+		t.Errorf("the link's target now has %d bytes, %v", len(got), err)
+	}
+}
+
 func TestUnknownFormatIsRefused(t *testing.T) {
 	s, image := shelve(t, pause)
 	file, err := os.ReadFile(s.path(pause.image))

@@ -3,9 +3,12 @@ package keep
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/opencontainers/go-digest"
 )
 
 // blindPoll is how often images are looked for on a runtime that sends no events.
@@ -16,8 +19,8 @@ type crew struct {
 	*session
 	wants   []want
 	members map[want]member
-	// untidy is set until what the last change of wants left over has been released.
-	untidy bool
+	// tidied is what each want stood for when all else was last released.
+	tidied map[want]digest.Digest
 	// progress rings when a holder has looked at its image.
 	progress bell
 }
@@ -87,7 +90,6 @@ func (c *crew) assign(ctx context.Context, wants []want) {
 			c.members[w] = c.start(ctx, w)
 		}
 	}
-	c.untidy = c.untidy || !slices.Equal(wants, c.wants)
 	c.wants = wants
 }
 
@@ -117,15 +119,20 @@ func (c *crew) start(ctx context.Context, w want) member {
 	}}
 }
 
-// tidy is called only while the sandbox image is held, so that an old one stays until its successor has come.
+// tidy releases what a change of wants, or a tag that has moved, has left over.
+// It is called only while the sandbox image is held, so that an old one stays until its successor has come.
 func (c *crew) tidy(ctx context.Context, retry *retry) {
-	if !c.untidy || retry.remaining() > 0 {
+	targets := map[want]digest.Digest{}
+	for w, m := range c.members {
+		targets[w] = m.status().target.Digest
+	}
+	if maps.Equal(targets, c.tidied) || retry.remaining() > 0 {
 		return
 	}
 	if err := c.releaseOthers(ctx, c.wants); err != nil {
 		retry.failed(c.Log, "cannot release what is no longer wanted", err)
 		return
 	}
-	c.untidy = false
+	c.tidied = targets
 	retry.succeeded()
 }

@@ -44,22 +44,29 @@ func TestKeepRecoversFromFaultsOfThePull(t *testing.T) {
 			node.Role.Reset()
 			return func() { node.Role.Reset(fakeecr.PullOnly...) }
 		}
+		brokenConfig := func() func() {
+			sound := l.ReadFile(t, lab.ProviderConfigPath)
+			l.WriteFile(t, lab.ProviderConfigPath, "providers: [")
+			return func() { l.WriteFile(t, lab.ProviderConfigPath, sound) }
+		}
 		for _, test := range []struct {
 			name, timeout, logged string
 			cause                 func() (mend func())
 		}{
 			{"registry fails", "2m", "cause=registry-unavailable", registryDoes(fakeecr.Unavailable)},
 			{"registry hangs", "4s", "deadline exceeded", registryDoes(fakeecr.Hang)},
-			{"token has expired", "2m", "403 Forbidden", expiredTokens},
+			{"token has expired", "2m", "cause=token-expired", expiredTokens},
 			{"role has no rights", "2m", "cause=access-denied", noRights},
 			{"provider fails", "2m", "cause=provider-failed", providerIs("echo no instance role >&2; exit 1", 0o755)},
+			{"provider is misconfigured", "2m", "cause=config-malformed", brokenConfig},
 			{"provider hangs", "4s", "no answer after", providerIs("sleep 3600", 0o755)},
-			{"provider is open to others", "2m", "not run as root", providerIs("exec /tmp/provider", 0o777)},
+			{"provider is open to others", "2m", "cause=provider-untrusted", providerIs("exec /tmp/provider", 0o777)},
 		} {
 			t.Run(test.name, func(t *testing.T) {
 				node.RemoveImage(t, keepPause)
 				keepMust(t, os.RemoveAll(keepShelf))
-				mend := test.cause()
+				mend := sync.OnceFunc(test.cause())
+				defer mend() // so that one failure does not spoil the rest
 				keeper := keepStart(t, l, "--timeout", test.timeout)
 				keeper.WaitLog(t, "cannot get the image", test.logged, "retryIn=")
 				mend()
@@ -102,7 +109,7 @@ func TestKeepRecoversFromFaultsOfItsCopy(t *testing.T) {
 			node.RemoveImage(t, keepPause)
 			free := l.FillDisk(t, lab.ImageDir, 100)
 			keeper := keepStart(t, l)
-			keeper.WaitLog(t, "cannot get the image", "no space left on device", "retryIn=")
+			keeper.WaitLog(t, "cannot get the image", "cause=disk-full", "restoring the saved copy", "retryIn=")
 			free()
 			keeper.WaitLog(t, "restored the image", "source=saved-copy")
 			keepMust(t, node.TrySandbox(t))

@@ -198,6 +198,7 @@ func TestKeepFollowsAChangedSandboxImage(t *testing.T) {
 		// Until containerd restarts it uses the old image, which even a new keep must go on holding.
 		l.WriteFile(t, dropIn, fmt.Sprintf("version = 3\n[plugins.'io.containerd.cri.v1.images'.pinned_images]\nsandbox = %q\n", next))
 		keeper.WaitLog(t, "saved a copy", next)
+		keeper.WaitLog(t, "has changed since it started", dropIn)
 		keeper.Stop(t)
 		keeper = keepStart(t, l, "--poll", "200ms")
 		keepRemove(t, node, old)
@@ -209,6 +210,19 @@ func TestKeepFollowsAChangedSandboxImage(t *testing.T) {
 			t.Error("the old image was deleted")
 		}
 		keepRemove(t, node, next)
+
+		// A drop-in that goes leaves no file that is newer than the runtime.
+		keepMust(t, os.Remove(dropIn))
+		lab.Eventually(t, "the old image to be held again", func() bool { return node.Image(t, old).GetPinned() })
+		keepRemove(t, node, next)
+
+		keeper.Stop(t)
+		l.WriteFile(t, dropIn, "version = [")
+		node.RemoveImage(t, next)
+		if result := l.Surepull(t, "keep", "--once").MustExit(t, 1); !strings.Contains(result.Stderr, dropIn) {
+			t.Errorf("with a broken configuration: %s", result)
+		}
+		keepMust(t, node.TrySandbox(t))
 	})
 }
 
@@ -231,6 +245,13 @@ func TestKeepHoldsAndReleasesOtherImages(t *testing.T) {
 		keeper.WaitLog(t, cni, "restored the image", "pinned=true")
 		keeper.WaitLog(t, cni, "saved a copy")
 
+		// The tag moves, and a pod pulls it again.
+		superseded := node.Image(t, cni).GetId()
+		l.ECR.Push(cni, testimage.Sleeper("newer cni"))
+		keepMust(t, node.Pull(t, cni))
+		lab.Eventually(t, "the pin to follow the tag", func() bool { return node.Image(t, cni).GetPinned() && !node.Image(t, superseded).GetPinned() })
+		lab.Eventually(t, "the copy to follow the tag", func() bool { return strings.Count(keeper.Log(), `"saved a copy" image=`+cni) == 2 })
+
 		node.RemoveImage(t, cni)
 		keeper.WaitLog(t, cni, "restored the image", "source=saved-copy")
 		node.RemoveImage(t, cni)
@@ -238,46 +259,18 @@ func TestKeepHoldsAndReleasesOtherImages(t *testing.T) {
 		keeper.Stop(t)
 
 		keepOnce(t, l, "--image", cni, "--image", theirs)
-		if !node.Image(t, cni).GetPinned() {
-			t.Error("the image is not pinned")
+		const enabled = lab.UnitDir + "/multi-user.target.wants/surepull-keep.service"
+		l.WriteFile(t, enabled, "")
+		keepOnce(t, l)
+		if !node.Image(t, cni).GetPinned() || len(keepCopies(t)) != 3 {
+			t.Errorf("--once released what a stopped service may want; the copies are %v", keepCopies(t))
 		}
+		keepMust(t, os.Remove(enabled))
 		keepOnce(t, l)
 		lab.Eventually(t, "the pin to go", func() bool { return !node.Image(t, cni).GetPinned() })
 		if node.Image(t, cni) == nil || !node.Image(t, theirs).GetPinned() || !node.Image(t, lab.PublicPause).GetPinned() || len(keepCopies(t)) != 1 {
 			t.Errorf("more or less went than surepull's own pin and copies; the copies are %v", keepCopies(t))
 		}
-	})
-}
-
-func TestKeepImportsTheDistributionsArchive(t *testing.T) {
-	t.Parallel()
-	lab.Run(t, func(l *lab.Lab) {
-		const baked, archive = "localhost/kubernetes/pause", "/etc/eks/pause.tar"
-		l.ECR.Push(keepPause, testimage.Pause())
-		node := l.NewNode(t, lab.NodeOptions{Containerd: lab.Containerd2, SandboxImage: baked})
-		node.StartContainerd(t)
-		keepMust(t, node.Pull(t, keepPause))
-		l.Must(t, "ctr", "-n", "k8s.io", "images", "tag", keepPause, baked+":latest")
-		// Without --local, this ctr now and then writes an archive that cannot be imported.
-		l.Must(t, "ctr", "-n", "k8s.io", "images", "export", "--local", "/tmp/pause.tar", baked+":latest")
-		node.RemoveImage(t, keepPause)
-		keepWantNoSandbox(t, node)
-
-		if result := l.Surepull(t, "keep", "--once", "--wait", "0s").MustExit(t, 1); !strings.Contains(result.Stdout, "sandbox-image-missing") {
-			t.Errorf("with no archive: %s", result)
-		}
-		l.Install(t, "/tmp/pause.tar", archive)
-		if got := keepOnce(t, l); got.Source != keep.Archive || !got.Pinned || !got.Saved {
-			t.Errorf("got %+v", got)
-		}
-		keepMust(t, node.TrySandbox(t))
-
-		// With no surepull at hand, ctr can read its copy.
-		keepMust(t, os.Remove(archive))
-		node.RemoveImage(t, baked)
-		l.Must(t, "ctr", "-n", "k8s.io", "images", "import", "--local", "--snapshotter", "native", keepCopies(t)[0])
-		lab.Eventually(t, "CRI to list the import", func() bool { return node.Image(t, baked) != nil })
-		keepMust(t, node.TrySandbox(t))
 	})
 }
 
