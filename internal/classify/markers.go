@@ -164,10 +164,6 @@ func (m *Message) mark() {
 		if found.traits.has(failed) && at.to == at.from+1 && m.deniedAt(at.from) {
 			continue
 		}
-		// What came before does not excuse a failure, as when a paste has lost its line breaks.
-		if found.traits&(failed|inspecting) == failed {
-			m.traits &^= harmless
-		}
 		m.traits |= found.traits
 		if found.traits&(failed|pulling|daemon) != 0 {
 			m.opening = min(m.opening, at.from)
@@ -175,6 +171,10 @@ func (m *Message) mark() {
 		if m.voice == Unattributed || found.voice == BackOff {
 			m.voice = found.voice
 		}
+	}
+	// A paste that has lost its line breaks may hold a failed pull among other news.
+	if m.traits&(failed|inspecting) == failed {
+		m.traits &^= harmless
 	}
 	// Only its capital tells the kubelet's phrase from containerd's.
 	if !m.traits.has(sandbox) && strings.Contains(m.Text, "Failed to pull image") {

@@ -232,7 +232,7 @@ var registryRules = []rule{
 		"Unable to parse json key", "Not a valid service account", "Bad props auth token", "invalid_grant",
 		"unauthorized: authentication failed", "unauthorized: Invalid credentials", "Could not find robot with",
 		"Token failed verification", "incorrect authentication credentials", "too many failed login attempts", "recurrent login failures",
-		"token is invalid", "invalid token", "unauthorized: invalid", "credentials are not valid", "Invalid user credentials",
+		"unauthorized: The token is invalid", "unauthorized: invalid", "credentials are not valid", "Invalid user credentials",
 	}},
 	{cause: f.AccessDenied, or: or(f.RepositoryMissing), proof: inDaemon, phrases: []string{
 		"no resource-based policy allows", "or it may not exist", "or may not exist",
