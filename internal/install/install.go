@@ -28,7 +28,7 @@ const (
 	unitPath      = unitDir + "/" + unitName
 	kubeletUnit   = "kubelet.service"
 	// imagesDir is where the service saves images.
-	imagesDir = "/var/lib/surepull"
+	imagesDir = "/var/lib/surepull/images"
 )
 
 // A Target is the machine to change, and how far to go.
@@ -174,6 +174,7 @@ func (m *machine) plan(files []file) ([]Change, record, error) {
 	if !next.exists() {
 		next.OwnsImages = !m.root.Exists(imagesDir)
 		next.noteDirs(m.missingDirs(path.Dir(recordDir)))
+		next.noteDirs(m.missingDirs(path.Dir(imagesDir))) // the service makes it
 	}
 	var changes []Change
 	for _, f := range files {

@@ -78,7 +78,7 @@ func TestInstallIsRepeatableAndReversible(t *testing.T) {
 			if !strings.HasSuffix(m.read(binaryPath), "second") {
 				t.Error("the binary was not upgraded")
 			}
-			m.write(files{"/var/lib/surepull/saved": "an image"})
+			m.write(files{"/var/lib/surepull/images/pause.tar": "an image"})
 			m.uninstall()
 			m.mustBe(before)
 			m.uninstall()
@@ -192,6 +192,22 @@ func TestChangedFilesAreLeft(t *testing.T) {
 	m.check(os.Remove(filepath.Join(m.dir, unitPath)))
 	m.uninstall()
 	m.mustBe(before)
+}
+
+func TestUninstallDeletesOnlyTheServicesImages(t *testing.T) {
+	const saved, mine = "/var/lib/surepull/images/pause.tar", "/var/lib/surepull/my-archive.tar"
+	m := newMachine(t, kubeadm)
+	m.install()
+	m.write(files{saved: "", mine: ""})
+	if m.uninstall(); m.has(saved) || !m.has(mine) {
+		t.Errorf("want %s alone, got %v", mine, m.snapshot())
+	}
+
+	m.write(files{saved: ""})
+	m.install()
+	if m.uninstall(); !m.has(saved) {
+		t.Error("an image that was saved before install is gone")
+	}
 }
 
 func TestDeletingAChangedFileBringsBackTheOriginal(t *testing.T) {

@@ -3,8 +3,8 @@
 package lab_test
 
 import (
-	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -107,7 +107,7 @@ func TestInstallWritesAServiceThatWorks(t *testing.T) {
 		service := l.UnitCommand(t, "surepull-keep").Args
 		l.Start(t, "keep", l.Command("unshare", append([]string{"--mount", "sh", "-c", confine, "sh"}, service...)...))
 		lab.Eventually(t, "the service to get and save the sandbox image", func() bool {
-			saved, _ := os.ReadDir("/var/lib/surepull")
+			saved, _ := filepath.Glob("/var/lib/surepull/images/*.tar")
 			return node.Image(t, pause).GetPinned() && len(saved) > 0
 		})
 		if err := node.TrySandbox(t); err != nil {
