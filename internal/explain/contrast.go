@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/report"
 )
@@ -27,8 +28,7 @@ var traits = []trait{
 	{"runtime", func(n *corev1.Node) string { return n.Status.NodeInfo.ContainerRuntimeVersion }},
 	{"kubelet", func(n *corev1.Node) string { return n.Status.NodeInfo.KubeletVersion }},
 	{"zone", label(corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone)},
-	{"node group", label("eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name", "karpenter.sh/nodepool",
-		"kops.k8s.io/instancegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool")},
+	{"node group", func(n *corev1.Node) string { return distro.NodeGroup(n.Labels) }},
 }
 
 func label(keys ...string) func(*corev1.Node) string {
