@@ -92,6 +92,38 @@ func TestUsesFilesPodsUnderTheirWorkloads(t *testing.T) {
 	}
 }
 
+func TestAnImageIsPulledAsTheSpecThatNamesItSays(t *testing.T) {
+	client := serve(t, map[string]string{
+		"serviceaccounts": `items: [{metadata: {name: default, namespace: ns}, imagePullSecrets: [{name: added-later}]}]`,
+		"statefulsets":    `items: [{metadata: {name: db, namespace: ns}, spec: {template: {spec: {nodeSelector: {pool: new}, containers: [{image: "db:2"}]}}}}]`,
+		"daemonsets":      `items: [{metadata: {name: agent, namespace: ns}, spec: {template: {spec: {nodeSelector: {pool: all}, containers: [{image: agent}]}}}}]`,
+		"pods": `items:
+- metadata: {name: db-0, namespace: ns, ownerReferences: [{controller: true, kind: StatefulSet, name: db}]}
+  spec: {nodeSelector: {pool: old}, imagePullSecrets: [{name: old}], containers: [{image: "db:1"}]}
+- metadata: {name: agent-a, namespace: ns, ownerReferences: [{controller: true, kind: DaemonSet, name: agent}]}
+  spec: {nodeSelector: {pool: one}, imagePullSecrets: [{name: injected}], containers: [{image: agent}, {image: sidecar}]}
+- metadata: {name: alone, namespace: ns}
+  spec: {containers: [{name: c, image: crashing}]}
+  status: {containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}}}]}`,
+	})
+	uses, _, err := client.Uses(t.Context())
+	inv := workload.Inventory{Uses: uses}
+	if err := errors.Join(err, client.AddServiceAccounts(t.Context(), &inv)); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, use := range uses {
+		got = append(got, fmt.Sprintf("%s %v %q %t", use.Image, inv.PullSecrets(use.Workload), use.Workload.Placement.Selector["pool"], use.Running))
+	}
+	want := []string{
+		`db:2 [ns/added-later] "new" false`, `agent [ns/added-later] "all" false`,
+		`db:1 [ns/old] "old" false`, `sidecar [ns/injected] "all" false`, `crashing [] "" true`,
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestUsesFailsWhenAListDoes(t *testing.T) {
 	if _, _, err := serve(t, map[string]string{"daemonsets": "500"}).Uses(t.Context()); err == nil {
 		t.Error("a failed list passed for an empty one")

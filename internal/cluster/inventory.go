@@ -66,10 +66,10 @@ func (c *Client) Uses(ctx context.Context) (uses []workload.Use, gaps []error, e
 
 type objectKey struct{ kind, namespace, name string }
 
-// An owner is a workload, with the positions of its uses.
+// An owner is a workload: the placement of its first spec, and the positions of its uses.
 type owner struct {
-	workload *workload.Workload
-	uses     []int
+	placement workload.Placement
+	uses      []int
 }
 
 type tally struct {
@@ -134,7 +134,8 @@ func pulledContainers(pod *corev1.Pod) []string {
 	var names []string
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses} {
 		for i := range statuses {
-			if state := statuses[i].State; state.Running != nil || state.Terminated != nil {
+			state := statuses[i].State
+			if state.Running != nil || state.Terminated != nil || state.Waiting != nil && state.Waiting.Reason == "CrashLoopBackOff" {
 				names = append(names, statuses[i].Name)
 			}
 		}
@@ -142,16 +143,20 @@ func pulledContainers(pod *corev1.Pod) []string {
 	return names
 }
 
-// add files a pod spec's images under object. The first spec seen, a template if there is one, says how it pulls.
+// add files a pod spec's images under object. The first spec to name an image says how it is pulled, so
+// that an old revision or an injected sidecar goes with its own pod's secrets and nodes, not the template's.
 func (t *tally) add(object metav1.OwnerReference, namespace string, spec *corev1.PodSpec, running []string) {
 	key := objectKey{object.Kind, namespace, object.Name}
 	for _, use := range workload.PodSpecUses(object, namespace, spec) {
 		o := t.owners[key]
 		if o == nil {
-			o = &owner{workload: use.Workload}
+			o = &owner{placement: use.Workload.Placement}
 			t.owners[key] = o
 		}
-		use.Source, use.Workload, use.Running = Source, o.workload, !use.Volume && slices.Contains(running, use.Container)
+		if object.Kind == "DaemonSet" { // each of its pods is tied to one node
+			use.Workload.Placement = o.placement
+		}
+		use.Source, use.Running = Source, !use.Volume && slices.Contains(running, use.Container)
 		if i := slices.IndexFunc(o.uses, func(i int) bool { return t.uses[i].Image == use.Image && t.uses[i].Volume == use.Volume }); i >= 0 {
 			known := &t.uses[o.uses[i]]
 			known.Running = known.Running || use.Running

@@ -102,10 +102,10 @@ type Inventory struct {
 }
 
 // PullSecrets returns the secrets that the workload's pods pull with. As at admission,
-// the service account's apply only to a pod that names none of its own.
+// the service account's apply only to a pod that names none of its own, and never to one that exists already.
 func (inv *Inventory) PullSecrets(w *Workload) []Name {
-	secrets := w.PullSecrets
-	if len(secrets) == 0 && w.Object() != "" {
+	secrets, admitted := w.PullSecrets, w.Kind == "Pod" && w.APIVersion != ""
+	if len(secrets) == 0 && w.Object() != "" && !admitted {
 		secrets = inv.ServiceAccounts[w.Account()]
 	}
 	names := make([]Name, len(secrets))
