@@ -30,7 +30,10 @@ type scope struct {
 // Keys under which "image" is data, a pattern, a description or something to be built.
 var notPulled = set("status", "metadata", "annotations", "labels", "matchLabels", "selector", "nodeSelector", "env",
 	"schema", "openAPIV3Schema", "openAPISchema", "examples", "output", "outputs", "outputImage", "targetImage", "results",
-	"params", "parameters", "arguments", "withItems", "matrix", "generators", "volumeAttributes", "patches")
+	"params", "arguments", "withItems", "matrix", "generators", "volumeAttributes", "patches")
+
+// imageKey matches image, imageName, baseImage, docker_image and spark.kubernetes.container.image.
+var imageKey = regexp.MustCompile(`^imageName$|Image$|(?:^|[._-])image$`)
 
 // Keys under which a mapping is a container, besides those that end in "container" or "containers".
 var containerKeys = set("steps", "stepTemplate", "sidecars", "sidecar", "script")
@@ -44,9 +47,9 @@ var containerFields = []string{
 // Built-in kinds that hold data, disks or history under the name "image".
 var dataKinds = set("ConfigMap", "Secret", "PersistentVolume", "Node", "Event", "ControllerRevision")
 
-// Groups whose objects describe, judge or track images, and run none.
-var watchingGroups = regexp.MustCompile(`^(?:apiextensions|admissionregistration|imagepolicy|storage)\.k8s\.io$|(?:^|\.)(?:kyverno\.io|gatekeeper\.sh|sigstore\.dev|kubewarden\.io|wgpolicyk8s\.io|` +
-	`aquasecurity\.github\.io|image\.toolkit\.fluxcd\.io)$`)
+// Groups whose objects describe, judge or track images, or boot machines from disk images.
+var podlessGroups = regexp.MustCompile(`^(?:apiextensions|admissionregistration|imagepolicy|storage)\.k8s\.io$|(?:^|\.)(?:kyverno\.io|gatekeeper\.sh|sigstore\.dev|kubewarden\.io|wgpolicyk8s\.io|` +
+	`aquasecurity\.github\.io|image\.toolkit\.fluxcd\.io|infrastructure\.cluster\.x-k8s\.io)$`)
 
 func set(keys ...string) map[string]bool {
 	members := make(map[string]bool, len(keys))
@@ -63,7 +66,7 @@ func pullsNothing(value tree) bool {
 		return false
 	}
 	group := groupOf(value)
-	return builtInGroups[group] && dataKinds[kind] || watchingGroups.MatchString(group)
+	return builtInGroups[group] && dataKinds[kind] || podlessGroups.MatchString(group)
 }
 
 func (w walker) custom(value tree, s scope) {
@@ -96,7 +99,7 @@ func (w walker) customField(parent tree, key string, field tree, s scope) {
 		w.addIf(field.get("name").text() != "", field.get("name"), s)
 	case key == "package" && s.group == "pkg.crossplane.io":
 		w.addIf(field.text() != "", field, s)
-	case key == "image" || key == "imageName" || strings.HasSuffix(key, "Image"):
+	case imageKey.MatchString(key):
 		if at, image := s.imageIn(parent, key, field); image != "" {
 			w.add(at, containerUse(parent, image, s.owner))
 		}
@@ -112,13 +115,19 @@ func (w walker) addIf(isImage bool, value tree, s scope) {
 	}
 }
 
-// imageTable reads a list of references, or a mapping from component to reference.
+// imageTable reads a list of references or of kustomize's overrides, or a mapping from component to reference.
 func (w walker) imageTable(table tree, s scope) {
 	for _, item := range table.items() {
-		w.addIf(isVersioned(item.text()), item, s)
+		// Argo CD spells an override OLD=NEW.
+		if image := item.text()[strings.LastIndex(item.text(), "=")+1:]; isVersioned(image) {
+			w.add(item, Use{Image: image, Workload: s.owner})
+		}
+		if s.key == "kustomize" {
+			w.override(item, s.owner)
+		}
 	}
 	for key, item := range table.fields() {
-		w.addIf(isVersioned(item.text()) && key != "image" && !strings.HasSuffix(key, "Image"), item, s)
+		w.addIf(isVersioned(item.text()) && !imageKey.MatchString(key), item, s)
 	}
 }
 

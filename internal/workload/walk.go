@@ -195,14 +195,19 @@ func (w walker) secret(object tree, name Name) {
 	}
 }
 
-// kustomization adds the images that a kustomization substitutes, where it says enough to name them.
+// override adds the image that kustomize would substitute, if the entry says enough to name it.
+func (w walker) override(entry tree, owner *Workload) {
+	name := cmp.Or(entry.get("newName").text(), entry.get("name").text())
+	if image := join(name, entry.get("newTag").text(), entry.get("digest").text()); name != "" && image != name {
+		w.add(entry, Use{Image: image, Workload: owner})
+	}
+}
+
+// kustomization adds the images that a kustomization substitutes.
 func (w walker) kustomization(object tree, owner *Workload) {
 	overrides := append(object.get("images").items(), object.get("spec", "images").items()...)
 	for _, override := range overrides {
-		name := cmp.Or(override.get("newName").text(), override.get("name").text())
-		if image := join(name, override.get("newTag").text(), override.get("digest").text()); image != name {
-			w.add(override, Use{Image: image, Workload: owner})
-		}
+		w.override(override, owner)
 	}
 	if object.get("images").exists() {
 		w.inv.Notes = append(w.inv.Notes, w.doc.source+" replaces images that other files name; "+
