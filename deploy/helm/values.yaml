@@ -36,7 +36,6 @@ watch:
     - ghcr.io
     - quay.io
     - registry.k8s.io
-    - "*-docker.pkg.dev" # registry.k8s.io redirects there
   # Globs of images to skip.
   ignore: []
   # Check each workload with its own pull secrets. This grants "get" on every Secret.

@@ -41,16 +41,22 @@ func ParseAllowList(patterns []string) (AllowList, error) {
 
 var ecrPattern = regexp.MustCompile(`^[\d*]+\.dkr\.ecr(?:-fips)?\.([a-z0-9*-]+)\.(amazonaws\.com(?:\.cn)?)$`)
 
+// publicHelpers are the realms and stores of public registries. A probe needs
+// the store too, because only a blob tells the platform of a single manifest.
+var publicHelpers = map[string][]string{
+	imageref.DockerHub: {"registry-1.docker.io", "auth.docker.io", "production.cloudflare.docker.com"},
+	"ghcr.io":          {"pkg-containers.githubusercontent.com"},
+	"quay.io":          {"cdn*.quay.io"},
+	"registry.k8s.io":  {"*-docker.pkg.dev", "prod-registry-k8s-io-*.s3.dualstack.*.amazonaws.com"},
+}
+
 func helpersOf(pattern string) []string {
 	if m := ecrPattern.FindStringSubmatch(pattern); m != nil {
 		region, domain := m[1], m[2]
 		bucket := imageref.ECR{Region: region}.LayerBucket()
 		return []string{bucket + ".s3." + region + "." + domain, bucket + ".s3-" + region + "." + domain, bucket + ".s3." + domain}
 	}
-	if pattern == imageref.DockerHub {
-		return []string{"registry-1.docker.io", "auth.docker.io", "production.cloudflare.docker.com"}
-	}
-	return nil
+	return publicHelpers[pattern]
 }
 
 // registry returns the pattern that allows images from host. There are few, so it can label a metric.

@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/surepull/surepull/internal/aws"
 	"github.com/surepull/surepull/internal/credentials"
 )
 
@@ -62,7 +61,6 @@ func addSecretKeeper(mgr manager.Manager, options SecretOptions, registry promet
 		log.Warn("no namespace is selected, so no pull secret will be kept")
 	}
 	metrics := newSecretMetrics(registry)
-	asRole := func(role string) tokenSource { return aws.New(aws.Options{Role: role}) }
 	k := &secretKeeper{options, mgr.GetClient(), newTokens(options.Registries, asRole, metrics, log), metrics, log}
 	itsNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return []reconcile.Request{requestFor(object.GetNamespace())}
@@ -71,7 +69,7 @@ func addSecretKeeper(mgr manager.Manager, options SecretOptions, registry promet
 		For(&corev1.Namespace{}).
 		Watches(&corev1.Secret{}, itsNamespace).
 		Watches(&corev1.ServiceAccount{}, itsNamespace).
-		WatchesRawSource(source.Func(k.followRenewals)).
+		WatchesRawSource(source.Func(k.followTokens)).
 		WithOptions(controller.Options{
 			UsePriorityQueue: new(true),
 			RateLimiter:      workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry/20, lastRetry),
@@ -83,8 +81,8 @@ func requestFor(namespace string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Name: namespace}}
 }
 
-// followRenewals queues every selected namespace for each new token, behind any that has no secret yet.
-func (k *secretKeeper) followRenewals(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+// followTokens queues every selected namespace when a token changes, behind any that has no secret yet.
+func (k *secretKeeper) followTokens(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	ranked, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request])
 	if !ok {
 		return fmt.Errorf("the work queue is a %T, which has no priorities", queue)
@@ -94,7 +92,7 @@ func (k *secretKeeper) followRenewals(ctx context.Context, queue workqueue.Typed
 			select {
 			case <-ctx.Done():
 				return
-			case <-k.tokens.renewed:
+			case <-k.tokens.changed:
 			}
 			var namespaces corev1.NamespaceList
 			for k.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy) != nil && sleep(ctx, firstRetry) {
@@ -166,7 +164,7 @@ func owned(secret *corev1.Secret) bool {
 func (k *secretKeeper) keyring(old *corev1.Secret) (keyring credentials.Keyring, complete bool) {
 	complete = true
 	for _, registry := range k.Registries {
-		if token, ok := k.tokens.current(registry); ok {
+		if token, ok := k.tokens.current(registry.issuer()); ok {
 			keyring.Add(registry.Host, credentials.Credential{Username: token.Username, Password: token.Password})
 			continue
 		}

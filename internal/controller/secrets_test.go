@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,12 +18,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/surepull/surepull/internal/aws"
 	"github.com/surepull/surepull/internal/credentials"
 	"github.com/surepull/surepull/internal/workload"
+	"github.com/surepull/surepull/test/lab/fakeecr"
+	"github.com/surepull/surepull/test/lab/testimage"
 )
 
 var (
@@ -64,7 +69,7 @@ func TestTokensRenewAtHalfTheirLifeAndOutlastAnOutage(t *testing.T) {
 			t.Helper()
 			time.Sleep(after)
 			synctest.Wait()
-			token, valid := held.current(londonOther)
+			token, valid := held.current(londonOther.issuer())
 			if got := fmt.Sprint(token.Password, " ", valid); got != want {
 				t.Fatalf("after %s more: token %s, want %s", after, got, want)
 			}
@@ -73,10 +78,51 @@ func TestTokensRenewAtHalfTheirLifeAndOutlastAnOutage(t *testing.T) {
 		expect(time.Second, "2 true")
 		source.down.Store(true)
 		expect(4*time.Hour-time.Second, "2 true")
+		<-held.changed
 		expect(time.Second, "2 false")
+		if expect(lastRetry, "2 false"); len(held.changed) == 0 {
+			t.Error("the expiry was not announced")
+		}
 		source.down.Store(false)
 		expect(lastRetry, "3 true")
 	})
+}
+
+func TestEachRegistryIsLoggedInToAsItsRole(t *testing.T) {
+	ecr := fakeecr.New(t)
+	own, puller := ecr.Role("controller", fakeecr.PullOnly...), ecr.RoleIn("444455556666", "puller", fakeecr.PullOnly...)
+	own.AllowOn(puller.ARN, "sts:AssumeRole")
+	own.Setenv(t)
+	assumed, refused := londonOther, ohio
+	assumed.Role, refused.Role = puller.ARN, ecr.Role("admin", "*").ARN
+	k := keeperIn()
+	k.Registries = []Registry{london, assumed, refused}
+	k.tokens = newTokens(k.Registries, asRole, k.metrics, discard)
+	go k.tokens.Start(t.Context()) //nolint:errcheck // it returns nil when the test ends
+
+	var keyring credentials.Keyring
+	must(t, wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
+		keyring, _ = k.keyring(nil)
+		return len(keyring) >= 2 && testutil.ToFloat64(k.metrics.tokenFailures.WithLabelValues(refused.Region, refused.Role)) > 0, nil
+	}))
+	var got []string
+	for _, host := range []string{london.Host, assumed.Host} {
+		ecr.Push(host+"/web:1", testimage.Sleeper("web"))
+		for _, login := range keyring {
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodHead, "https://"+host+"/v2/web/manifests/1", nil)
+			must(t, err)
+			request.SetBasicAuth(login.Username, login.Password)
+			response, err := ecr.Transport().RoundTrip(request)
+			must(t, err)
+			must(t, response.Body.Close())
+			if response.StatusCode == http.StatusOK {
+				got = append(got, login.Pattern+" opens "+host)
+			}
+		}
+	}
+	if want := []string{london.Host + " opens " + london.Host, assumed.Host + " opens " + assumed.Host}; len(keyring) != 2 || !slices.Equal(got, want) {
+		t.Errorf("of %d logins, %q; want of 2, %q", len(keyring), got, want)
+	}
 }
 
 // keeperIn returns a keeper of the secret "ecr" for namespaces labelled ecr=true, holding no token yet.

@@ -49,31 +49,34 @@ type tokenSource interface {
 	ECRToken(ctx context.Context, region string) (aws.Token, error)
 }
 
+// asRole is the controller's own AWS identity, or the role that it assumes if one is named.
+func asRole(role string) tokenSource { return aws.New(aws.Options{Role: role}) }
+
 // tokens holds the newest token of each issuer, and renews it at half its life.
 type tokens struct {
 	sources map[issuer]tokenSource
 	metrics *secretMetrics
 	log     *slog.Logger
-	// renewed has a value when some token has changed since it was last received from.
-	renewed chan struct{}
+	// changed has a value when some token has been renewed, or has run out, since it was last received from.
+	changed chan struct{}
 
 	mu   sync.Mutex // guards held
 	held map[issuer]aws.Token
 }
 
 func newTokens(registries []Registry, sourceFor func(role string) tokenSource, metrics *secretMetrics, log *slog.Logger) *tokens {
-	t := &tokens{sources: map[issuer]tokenSource{}, held: map[issuer]aws.Token{}, renewed: make(chan struct{}, 1), metrics: metrics, log: log}
+	t := &tokens{sources: map[issuer]tokenSource{}, held: map[issuer]aws.Token{}, changed: make(chan struct{}, 1), metrics: metrics, log: log}
 	for _, registry := range registries {
 		t.sources[registry.issuer()] = sourceFor(registry.Role)
 	}
 	return t
 }
 
-// current returns the registry's token, unless there is none yet or it has expired.
-func (t *tokens) current(registry Registry) (aws.Token, bool) {
+// current returns the issuer's token, unless there is none yet or it has expired.
+func (t *tokens) current(from issuer) (aws.Token, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	token, ok := t.held[registry.issuer()]
+	token, ok := t.held[from]
 	return token, ok && time.Now().Before(token.Expires)
 }
 
@@ -102,6 +105,9 @@ func (t *tokens) keep(ctx context.Context, from issuer, source tokenSource) {
 		}
 		if err != nil {
 			failures.Inc()
+			if _, valid := t.current(from); !valid {
+				t.announce() // so that no namespace stays counted as current
+			}
 			pause, retry = retry/2+rand.N(retry/2), min(2*retry, t.longestRetry(from))
 			t.log.Error("cannot get an ECR token; the secrets keep their old one", "region", from.region, "error", err, "retryIn", pause.Round(time.Millisecond))
 			continue
@@ -131,8 +137,12 @@ func (t *tokens) hold(from issuer, token aws.Token) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.held[from] = token
+	t.announce()
+}
+
+func (t *tokens) announce() {
 	select {
-	case t.renewed <- struct{}{}:
+	case t.changed <- struct{}{}:
 	default:
 	}
 }

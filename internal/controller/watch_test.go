@@ -127,13 +127,14 @@ func TestSecretsAnswerOnlyForTheirNamespaceAndOnlyIfAllowed(t *testing.T) {
 }
 
 func TestAllowList(t *testing.T) {
-	list, err := ParseAllowList([]string{"*.dkr.ecr.eu-*.amazonaws.com", "docker.io", "Registry.Internal:5000", "*.0.0.1", "[::1]:5000"})
+	list, err := ParseAllowList([]string{"*.dkr.ecr.eu-*.amazonaws.com", "docker.io", "quay.io", "Registry.Internal:5000", "*.0.0.1", "[::1]:5000"})
 	must(t, err)
 	for host, want := range map[string]bool{
 		london.Host: true, london.Host + ":443": true, london.Host + ":8443": false, ohio.Host: false,
 		"a." + london.Host: false, london.Host + ".example.com": false,
 		"prod-eu-west-2-starport-layer-bucket.s3.eu-west-2.amazonaws.com": true, "other.s3.eu-west-2.amazonaws.com": false,
-		"auth.docker.io": true, "registry.internal:5000": true, "registry.internal": false,
+		"auth.docker.io": true, "cdn01.quay.io": true, "pkg-containers.githubusercontent.com": false,
+		"registry.internal:5000": true, "registry.internal": false,
 		"127.0.0.1": false, "[::1]:5000": true, "[::1]": false,
 	} {
 		if list.allows(host) != want {
