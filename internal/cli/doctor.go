@@ -56,7 +56,15 @@ Exits 1 on a failure, 3 if something could not be checked, and 2 on bad usage.`,
 
   # Which of the cluster's nodes can lose their sandbox image?
   surepull doctor --cluster`,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), streams, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// An unset shell variable must not turn the audit of an image into a live one of this machine.
+			for _, name := range []string{"root", "host-root", "compare"} {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return fmt.Errorf("--%s is empty", name)
+				}
+			}
+			return f.run(cmd.Context(), streams, args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.root, "root", "", "audit the machine image or log-collector bundle in `DIR`, with no program run and no network")

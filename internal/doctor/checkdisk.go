@@ -19,8 +19,10 @@ func (f *facts) checkDisk() result {
 	switch d := f.disk; {
 	case d == nil:
 		return verdict(id, Skipped, "the node is not running")
-	case d.err != nil || d.capacity == 0:
+	case d.err != nil:
 		return verdict(id, Unknown, "could not measure %s: %v", d.dir, d.err)
+	case d.capacity == 0:
+		return verdict(id, Unknown, "the file system of %s reports no size", d.dir)
 	}
 	r := verdict(id, Pass, "%s", f.headroom())
 	if f.disk.used() < f.collectorThreshold() {
@@ -40,16 +42,23 @@ func (d *diskFacts) used() uint64 { return d.capacity - d.available }
 // images: by its periodic collection or by eviction, whichever comes first.
 func (f *facts) collectorThreshold() uint64 {
 	config, capacity := f.node.Kubelet.Config, f.disk.capacity
-	var reserve uint64
-	eviction := config.EvictionHard["imagefs.available"]
-	if number, isPercent := strings.CutSuffix(eviction, "%"); isPercent {
-		if percent, err := strconv.ParseFloat(number, 64); err == nil && percent < 100 { // 100% turns it off
-			reserve = uint64(float64(capacity) * percent / 100)
-		}
-	} else if quantity, err := resource.ParseQuantity(eviction); err == nil {
-		reserve = uint64(max(quantity.Value(), 0))
+	reserve := reserved(config.EvictionHard["imagefs.available"], capacity)
+	if f.disk.holdsPods {
+		reserve = max(reserve, reserved(config.EvictionHard["nodefs.available"], capacity))
 	}
 	return min(capacity*uint64(config.GCHighPercent)/100, capacity-min(reserve, capacity))
+}
+
+// reserved returns the bytes that an eviction threshold keeps free.
+func reserved(threshold string, capacity uint64) uint64 {
+	if number, isPercent := strings.CutSuffix(threshold, "%"); isPercent {
+		if percent, err := strconv.ParseFloat(number, 64); err == nil && percent < 100 { // 100% turns it off
+			return uint64(float64(capacity) * percent / 100)
+		}
+	} else if quantity, err := resource.ParseQuantity(threshold); err == nil {
+		return uint64(max(quantity.Value(), 0))
+	}
+	return 0
 }
 
 func (f *facts) headroom() string {
@@ -57,7 +66,7 @@ func (f *facts) headroom() string {
 	percent := func(bytes uint64) float64 { return 100 * float64(bytes) / float64(d.capacity) }
 	text := fmt.Sprintf("%.0f%% of %s used; the collector starts at %.0f%%", percent(d.used()), formatBytes(d.capacity), percent(threshold))
 	if d.used() >= threshold {
-		return text + ", which is past"
+		return text + ", so it is at work"
 	}
 	return fmt.Sprintf("%s, %s from now", text, formatBytes(threshold-d.used()))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/remedy"
 )
 
 // checkNode says what was audited. A stopped kubelet is a finding only if none of the others explains it.
@@ -36,7 +37,7 @@ func (f *facts) checkKubelet() result {
 	if !k.Found && !writesConfigAtBoot(f.node.Distribution) {
 		r.worsen(Unknown, "found no process and no unit, so its flags are not known")
 	}
-	f.addProblems(&r, k.Problems, f.kubeletService())
+	f.addProblems(&r, k.Problems, remedy.KubeletFile)
 	flags := k.Flags
 	if k.PID != 0 && k.Unit != nil && k.Unit.Name == "kubelet.service" {
 		flags = append(k.Unit.Flags(), flags...) // the unit says where a flag is written
@@ -80,7 +81,7 @@ func (f *facts) compareWithUnit(r *result) {
 		next, now := k.Unit.Flags().Get(name), k.Flags.Get(name)
 		if next.Value != "" && next.Value != now.Value {
 			r.raise(f.finding(fault{
-				cause: finding.ConfigNotApplied, at: next.Origin, service: f.kubeletService(),
+				cause: finding.ConfigNotApplied, at: next.Origin, owner: remedy.KubeletFile,
 				text: fmt.Sprintf("--%s is %s, but the kubelet runs with %s", name, next.Value, cmp.Or(now.Value, "none")),
 			}))
 		}

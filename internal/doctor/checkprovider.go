@@ -10,7 +10,9 @@ import (
 
 	"github.com/surepull/surepull/internal/credentials"
 	"github.com/surepull/surepull/internal/finding"
+	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/node"
+	"github.com/surepull/surepull/internal/remedy"
 )
 
 // startSlack is how long a kubelet takes to get to its provider configuration.
@@ -22,14 +24,14 @@ func (f *facts) checkProviderConfig() result {
 	const id = "provider-config"
 	k, p := f.node.Kubelet, f.providers
 	if k.ProviderConfig.Value == "" {
-		return verdict(id, Skipped, "the kubelet has no credential provider")
+		return verdict(id, Skipped, "found no credential provider")
 	}
 	r := verdict(id, Pass, "%s", k.ProviderConfig.Value)
 	problems, invalid := errors.AsType[credentials.Problems](p.err)
 	switch {
 	case invalid:
 		for _, problem := range problems {
-			r.raise(f.finding(fault{cause: finding.ConfigMalformed, at: node.Origin{Path: problem.File, Line: problem.Line}, text: problem.Message, service: f.kubeletService()}))
+			r.raise(f.finding(fault{cause: finding.ConfigMalformed, at: node.Origin{Path: problem.File, Line: problem.Line}, text: problem.Message, owner: remedy.ProviderFile}))
 		}
 		return r
 	case node.IsAbsent(p.err):
@@ -44,7 +46,7 @@ func (f *facts) checkProviderConfig() result {
 	}
 	if !k.Started.IsZero() && p.modified.After(k.Started.Add(startSlack)) {
 		r.raise(f.finding(fault{
-			cause: finding.ConfigNotApplied, at: node.Origin{Path: k.ProviderConfig.Value}, service: f.kubeletService(),
+			cause: finding.ConfigNotApplied, at: node.Origin{Path: k.ProviderConfig.Value}, owner: remedy.ProviderFile,
 			text: fmt.Sprintf("changed %s after the kubelet started", p.modified.Sub(k.Started).Round(time.Second)),
 		}))
 	}
@@ -141,11 +143,37 @@ func (f *facts) checkProviderMatch() result {
 			f.addNoLogin(&r, t)
 		}
 	}
-	// Every EKS node needs ECR, for kube-proxy and the CNI.
-	if isEKS(f.node.Distribution) && len(f.providers.config.Providers) == 0 && len(r.findings) == 0 {
+	if len(r.findings) > 0 || slices.ContainsFunc(f.providers.config.Providers, servesECR) {
+		return r
+	}
+	switch {
+	case isEKS(f.node.Distribution): // which needs ECR for kube-proxy and the CNI
 		f.addNoLogin(&r, target{})
+	case len(f.providers.helpers) > 0 && len(f.targets) == 0: // someone meant this node to use ECR
+		f.addNoLogin(&r, target{why: held})
+	case r.Status == Skipped && !hasOwnECRLogin(f.kubeletVersion):
+		r.Detail += "; one in ECR would need a pull secret"
 	}
 	return r
+}
+
+// servesECR reports whether any of a provider's patterns fits some registry of ECR's.
+func servesECR(p credentials.Provider) bool {
+	sample := []string{"111122223333", "dkr", "ecr", "us-west-2", "amazonaws", "com"}
+	return slices.ContainsFunc(p.MatchImages, func(pattern string) bool {
+		host, _, _ := strings.Cut(strings.TrimPrefix(pattern, "https://"), "/")
+		labels := strings.Split(host, ".")
+		if len(labels) < len(sample) {
+			return strings.Contains(host, ".dkr-ecr")
+		}
+		for i, label := range sample {
+			if strings.Contains(labels[i], "*") {
+				labels[i] = label
+			}
+		}
+		_, isECR := imageref.ParseECR(strings.Join(labels, "."))
+		return isECR
+	})
 }
 
 // lacksECRLogin reports whether nothing on the node gets an ECR image that no provider matches.
@@ -161,7 +189,7 @@ func (f *facts) addNoLogin(r *result, t target) {
 	k, p := f.node.Kubelet, f.providers
 	seen := fault{cause: finding.ProviderMissing, image: t.image.String()}
 	if t.why == held {
-		seen.severity, seen.notes = finding.Warning, []string{"The pods that use this image may have a pull secret."}
+		seen.severity, seen.notes = finding.Warning, []string{"Pods that have a pull secret are not affected."}
 	}
 	switch {
 	case hasOwnECRLogin(f.kubeletVersion):
@@ -176,7 +204,7 @@ func (f *facts) addNoLogin(r *result, t target) {
 	case len(p.config.Providers) > 0:
 		first := p.config.Providers[max(slices.IndexFunc(p.config.Providers, func(p credentials.Provider) bool { return strings.Contains(p.Name, "ecr") }), 0)]
 		seen.cause, seen.at, seen.provider = finding.ProviderUnmatched, originOf(first), first.Name
-		seen.text = fmt.Sprintf("%s fits none of %s", t.image.Host(), strings.Join(first.MatchImages, ", "))
+		seen.text = fmt.Sprintf("%s fits none of %s", cmp.Or(t.image.Host(), "ACCOUNT.dkr.ecr.REGION.amazonaws.com"), strings.Join(first.MatchImages, ", "))
 	case len(p.docker.Helpers) > 0:
 		seen.cause, seen.at = finding.DockerHelperIgnored, node.Origin{Path: p.dockerFile}
 		seen.text = "names the helper " + strings.Join(p.docker.Helpers, ", ") + ", and the kubelet has no provider"
@@ -200,7 +228,7 @@ func (f *facts) checkDockerConfig() result {
 	case p.dockerErr != nil:
 		r := verdict(id, Pass, "")
 		r.raise(f.finding(fault{
-			cause: finding.ConfigIgnored, text: p.dockerErr.Error(), service: f.kubeletService(),
+			cause: finding.ConfigIgnored, text: p.dockerErr.Error(),
 			notes: []string{"The kubelet passes over a Docker configuration that it cannot parse."},
 		}))
 		return r

@@ -14,6 +14,7 @@ import (
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/node"
 	"github.com/surepull/surepull/internal/registry"
+	"github.com/surepull/surepull/internal/remedy"
 )
 
 // stepProvider is the kubelet's step, between reaching the registry and logging in to it.
@@ -63,6 +64,9 @@ func (f *facts) checkPull(w walk) result {
 		r.Status = Warn
 	case w.why == held && failure.Conclusive():
 		return verdict(id, Skipped, "the registry answers, but no longer has this image that the node holds")
+	case w.why == held && w.outOfReach() && f.somePullWorks():
+		seen.severity, seen.notes = finding.Warning, []string{"Other registries answer. If this image came with the machine image, the node may never need its registry."}
+		r.Status, r.findings = Warn, []finding.Finding{f.finding(seen)}
 	case step == stepProvider && f.explainedByProviderSetup(w):
 		if w.why == held {
 			r.Status = Warn
@@ -76,6 +80,10 @@ func (f *facts) checkPull(w walk) result {
 		r.findings = []finding.Finding{f.finding(seen)}
 	}
 	return r
+}
+
+func (f *facts) somePullWorks() bool {
+	return slices.ContainsFunc(f.walks, func(w walk) bool { return w.Failure() == nil })
 }
 
 // cannotTell returns why a walk's failure says nothing about the node, or "".
@@ -114,7 +122,7 @@ func (f *facts) pullFault(w walk) (registry.Step, fault) {
 		seen.host = failure.Host
 	}
 	if problem, ok := errors.AsType[*node.FileError](failure); ok {
-		return failure.Step, fault{cause: finding.ConfigMalformed, at: problem.Origin, text: problem.Err.Error()}
+		return failure.Step, fault{cause: finding.ConfigMalformed, at: problem.Origin, text: problem.Err.Error(), owner: remedy.HostsFile}
 	}
 	if !w.refused() || w.login != "" {
 		return failure.Step, seen
@@ -214,6 +222,9 @@ func route(w walk) string {
 // checkKubeletCredentials looks for a kubelet that is refused where fresh credentials are not.
 func (f *facts) checkKubeletCredentials() result {
 	const id = "kubelet-credentials"
+	if f.runtime != nil && f.node.Kubelet.PID == 0 {
+		return verdict(id, Skipped, "the kubelet is not running")
+	}
 	r := verdict(id, Skipped, "no pull worked with a provider's credentials")
 	for _, w := range f.walks {
 		if w.Failure() != nil || w.login == "" || len(f.providers.matching(w.image)) == 0 {

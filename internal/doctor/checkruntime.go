@@ -7,26 +7,24 @@ import (
 	"strings"
 
 	"github.com/surepull/surepull/internal/cri"
+	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/node"
+	"github.com/surepull/surepull/internal/remedy"
 	"github.com/surepull/surepull/internal/report"
 )
-
-func (f *facts) runtimeService() string {
-	if unit := f.node.Runtime.Unit; unit != nil {
-		return strings.TrimSuffix(unit.Name, ".service")
-	}
-	return strings.ReplaceAll(string(f.node.Runtime.Name), "-", "")
-}
 
 func (f *facts) checkRuntimeConfig() result {
 	runtime := f.node.Runtime
 	r := verdict("runtime-config", Pass, "%s", cmp.Or(strings.Join(runtime.ConfigFiles, ", "), "no file, so the defaults apply"))
+	if !runtime.Found && runtime.Name != distro.Docker && !f.runtime.answers() {
+		r.worsen(Unknown, fmt.Sprintf("found no program, unit or file of %s", runtime.Name))
+	}
 	c := runtime.Containerd
 	if c != nil && len(c.Files) > 0 {
 		r.Detail += fmt.Sprintf(" (config version %d)", c.ConfigVersion)
 	}
-	f.addProblems(&r, runtime.Problems, f.runtimeService())
+	f.addProblems(&r, runtime.Problems, remedy.RuntimeFile)
 	if c == nil {
 		return r
 	}
@@ -34,7 +32,7 @@ func (f *facts) checkRuntimeConfig() result {
 		r.worsen(Unknown, "how imports combine depends on containerd's release, which is not known: give --target-containerd")
 	}
 	for _, seen := range containerdFaults(c) {
-		seen.service = f.runtimeService()
+		seen.owner = remedy.RuntimeFile
 		r.raise(f.finding(seen))
 	}
 	if f.runtime.answers() && runtime.SandboxImage.Value != "" {
@@ -76,7 +74,7 @@ func (f *facts) compareWithProcess(r *result, c *node.Containerd) {
 	differs := func(key string, file node.Setting, running string) {
 		if file.Value != running {
 			r.raise(f.finding(fault{
-				cause: finding.ConfigNotApplied, at: file.Origin, service: f.runtimeService(),
+				cause: finding.ConfigNotApplied, at: file.Origin, owner: remedy.RuntimeFile,
 				text: fmt.Sprintf("%s is %q, but containerd runs with %q", key, file.Value, running),
 			}))
 		}
@@ -106,13 +104,13 @@ func (f *facts) checkRegistryHosts() result {
 	} else if len(c.Mirrors) > 0 {
 		r = verdict(id, Pass, "mirrors for %s in %s", report.Count(len(c.Mirrors), "registry"), c.MirrorsAt)
 	}
-	f.addProblems(&r, h.problems, "")
+	f.addProblems(&r, h.problems, remedy.HostsFile)
 	if len(h.unread) > 0 && len(c.Ignored) == 0 {
 		why := "config_path is not set"
 		if c.ConfigPath.Value != "" {
 			why = fmt.Sprintf("containerd %s takes config_path %q for one directory, and needs it to name just one", c.Release, c.ConfigPath.Value)
 		}
-		r.raise(f.finding(fault{cause: finding.ConfigIgnored, at: node.Origin{Path: h.unread[0]}, text: "never read: " + why, service: f.runtimeService()}))
+		r.raise(f.finding(fault{cause: finding.ConfigIgnored, at: node.Origin{Path: h.unread[0]}, text: "never read: " + why, owner: remedy.RuntimeFile}))
 	}
 	return r
 }
@@ -140,7 +138,7 @@ func (f *facts) checkRuntime() result {
 	if f.checkRuntimeConfig().Status == Fail {
 		r.worsen(Fail, text)
 	} else {
-		r.raise(f.finding(fault{cause: finding.RuntimeDown, text: text, service: f.runtimeService()}))
+		r.raise(f.finding(fault{cause: finding.RuntimeDown, text: text}))
 	}
 	return r
 }

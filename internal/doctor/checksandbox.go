@@ -7,6 +7,7 @@ import (
 	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/remedy"
 )
 
 // A supply says how the sandbox image would come back if it were lost.
@@ -39,7 +40,7 @@ func (f *facts) checkSandbox() []result {
 }
 
 func (f *facts) sandboxFault(cause finding.Cause, format string, args ...any) fault {
-	return fault{cause: cause, at: f.sandbox.name.Origin, image: f.sandbox.image.String(), text: fmt.Sprintf(format, args...), service: f.runtimeService()}
+	return fault{cause: cause, at: f.sandbox.name.Origin, image: f.sandbox.image.String(), text: fmt.Sprintf(format, args...), owner: remedy.RuntimeFile}
 }
 
 func (s sandboxFacts) inECR() bool {
@@ -49,7 +50,7 @@ func (s sandboxFacts) inECR() bool {
 
 // supply judges from the live pulls where there were any, and otherwise from the name.
 func (f *facts) supply() (supply, string) {
-	s, archives := f.sandbox, f.node.PauseArchives
+	s := f.sandbox
 	withLogin := f.walkOf(s.image)
 	switch {
 	case s.own != nil && s.own.Failure() == nil:
@@ -58,8 +59,8 @@ func (f *facts) supply() (supply, string) {
 		return supplyKeep, "surepull keep restores it"
 	case s.own == nil && !s.image.IsZero() && (s.hasLogin || slices.Contains(openRegistries, s.image.Host())):
 		return supplyRuntime, "the runtime needs no help to download it"
-	case len(archives) > 0:
-		return supplyByHand, "by hand only, from " + archives[0]
+	case s.archive != "":
+		return supplyByHand, "by hand only, from " + s.archive
 	case isLocalName(s.image):
 		return supplyNone, "it is in no registry, and the node has no archive of it"
 	case withLogin != nil && withLogin.Failure() == nil, s.own == nil && s.inECR():
@@ -96,6 +97,8 @@ func (f *facts) checkSandboxPresent() result {
 		r.raise(f.finding(f.sandboxFault(finding.SandboxAnonymousPull, "the image is not on the node, and %s refuses a pull without credentials", s.image.Host())))
 	case isLocalName(s.image), s.own != nil && isMissing(s.own.Failure().Cause):
 		r.raise(f.finding(f.sandboxFault(finding.SandboxImageMissing, "the image is not on the node, nor in a registry")))
+	case supply == supplyUnknown:
+		return verdict(id, Unknown, "%s is not on the node, and %s", s.name.Value, how)
 	default:
 		r.worsen(Fail, s.name.Value+" is not on the node")
 	}
@@ -113,7 +116,7 @@ func (f *facts) predictFirstBoot() result {
 	if s.name.Origin.IsZero() && !s.setAtBoot && f.node.Runtime.Version.IsZero() {
 		r.Detail = "the runtime's default: only a running node shows whether it is there"
 	}
-	if supply, _ := f.supply(); supply >= supplyRuntime || s.bootPull || len(f.node.PauseArchives) > 0 || f.node.Root.IsBundle() {
+	if supply, _ := f.supply(); supply >= supplyRuntime || s.bootPull && !isLocalName(s.image) || s.archive != "" || f.node.Root.IsBundle() {
 		return r
 	}
 	seen := f.sandboxFault(finding.SandboxAnonymousPull, "ECR wants credentials, and nothing fetches the image at boot")
@@ -163,7 +166,7 @@ func (f *facts) checkSandboxPinned(present result) result {
 // whyUnpinned is empty if the image is not known to be unpinned, and is not bound to be.
 func (f *facts) whyUnpinned() string {
 	s, runtime := f.sandbox, f.node.Runtime
-	labelledOnImport := len(f.node.PauseArchives) > 0 && !s.known
+	labelledOnImport := s.archive != "" && !s.known
 	switch {
 	case !canPin(runtime.Name, runtime.Version):
 		return fmt.Sprintf("%s %s cannot pin an image", runtime.Name, runtime.Version)
@@ -211,7 +214,7 @@ func (f *facts) leftToSandboxChecks(w walk) bool {
 		return false
 	}
 	if w.outOfReach() { // an air-gapped node has the image built in, and a registry of its own for the rest
-		return f.sandbox.present && slices.ContainsFunc(f.walks, func(other walk) bool { return other.Failure() == nil })
+		return f.sandbox.present && f.somePullWorks()
 	}
 	return isMissing(w.Failure().Cause) || w.refused() && w.login == "" && w.loginErr == nil && !f.sandbox.inECR()
 }

@@ -47,15 +47,12 @@ func collect(ctx context.Context, opts Options) (*facts, error) {
 	if n := f.node; !n.Kubelet.Found && !n.Runtime.Found && n.Distribution == "" && n.Err() == nil {
 		return nil, ErrNoNode
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, DefaultTimeout))
+	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
 	if opts.Root.IsLive() {
 		f.unprivileged, f.foreignNetwork = os.Geteuid() != 0, inForeignNetwork(opts.Root)
-		var both sync.WaitGroup
-		before := f.node
-		both.Go(func() { f.log = collectLog(ctx, before, f.now) })
-		f.collectRuntime(ctx)
-		both.Wait()
+		f.askDaemons(ctx, opts.Timeout/3)
 	}
 	f.kubeletVersion = f.node.KubeletVersion()
 	f.collectFiles(opts.Images)
@@ -66,6 +63,20 @@ func collect(ctx context.Context, opts Options) (*facts, error) {
 		both.Wait()
 	}
 	return f, nil
+}
+
+// askDaemons reads the kubelet's log while it asks the runtime.
+func (f *facts) askDaemons(ctx context.Context, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var both sync.WaitGroup
+	if n := f.node; f.unprivileged && n.Kubelet.LogFile == "" {
+		f.log.err = fs.ErrPermission // journalctl would show nothing, and succeed
+	} else {
+		both.Go(func() { f.log = collectLog(ctx, n, journalProgram, f.now) })
+	}
+	f.collectRuntime(ctx)
+	both.Wait()
 }
 
 func (f *facts) collectFiles(images []imageref.Ref) {
@@ -91,9 +102,6 @@ type runtimeFacts struct {
 
 // collectRuntime asks the runtime, and reads the node again if its answer changes how the files combine.
 func (f *facts) collectRuntime(ctx context.Context) {
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/3)
-	defer cancel()
 	f.runtime = &runtimeFacts{}
 	client, err := dialRuntime(ctx, f.node)
 	if err != nil {
@@ -267,6 +275,8 @@ type sandboxFacts struct {
 	known, present, pinned bool
 	// bootPull is set when the distribution downloads the image at boot, with the node's credentials.
 	bootPull bool
+	// archive is the distribution's copy of the image, if it may have one.
+	archive string
 	// prefilled is set when a machine image already has an image store.
 	prefilled bool
 	hasLogin  bool
@@ -278,7 +288,7 @@ func (f *facts) collectSandbox() sandboxFacts {
 	n := f.node
 	s := sandboxFacts{
 		name:      n.Runtime.SandboxImage,
-		bootPull:  n.Root.Exists("/etc/eks/containerd/pull-sandbox-image.sh") || node.ReadUnit(n.Root, "sandbox-image.service") != nil,
+		bootPull:  pullsAtBoot(n),
 		prefilled: n.Root.Exists(n.Runtime.StoreDir + "/io.containerd.metadata.v1.bolt/meta.db"),
 	}
 	switch unbooted := !n.Root.IsLive() && s.name.Value != "" && s.name.Origin.IsZero(); {
@@ -286,11 +296,17 @@ func (f *facts) collectSandbox() sandboxFacts {
 		s.name = node.Setting{Value: f.runtime.status.SandboxImage}
 	case unbooted && n.Distribution == distro.EKSAL2023 && len(n.PauseArchives) > 0:
 		s.name.Value, s.setAtBoot = "localhost/kubernetes/pause", true
+	case unbooted && n.Distribution == distro.Bottlerocket && len(n.PauseArchives) > 0:
+		s.name.Value, s.setAtBoot = "localhost/kubernetes/pause:0.1.0", true
 	case unbooted && isEKS(n.Distribution):
 		s.name.Value, s.setAtBoot, s.bootPull = "eks/pause from the region's ECR registry", true, true
 	}
 	if s.image, _ = imageref.Parse(s.name.Value); s.image.IsZero() {
 		return s
+	}
+	// EKS and Bottlerocket build in one local name; the archives of k3s and RKE2 may hold any.
+	if len(n.PauseArchives) > 0 && (isLocalName(s.image) || n.Distribution == distro.K3s || n.Distribution == distro.RKE2) {
+		s.archive = n.PauseArchives[0]
 	}
 	s.hasLogin = !n.RuntimeCredential(s.image).IsZero()
 	if f.runtime.answers() {
@@ -300,6 +316,12 @@ func (f *facts) collectSandbox() sandboxFacts {
 		s.readListing(n)
 	}
 	return s
+}
+
+func pullsAtBoot(n *node.Node) bool {
+	// AL2023 and Bottlerocket did so until they built the image in.
+	predatesArchive := len(n.PauseArchives) == 0 && (n.Distribution == distro.EKSAL2023 || n.Distribution == distro.Bottlerocket)
+	return predatesArchive || n.Root.Exists("/etc/eks/containerd/pull-sandbox-image.sh") || node.ReadUnit(n.Root, "sandbox-image.service") != nil
 }
 
 func (s *sandboxFacts) readListing(n *node.Node) {

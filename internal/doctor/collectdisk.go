@@ -20,6 +20,8 @@ type diskFacts struct {
 	err                 error
 	dir                 string
 	capacity, available uint64
+	// holdsPods is set when the kubelet's own directory is on this file system too.
+	holdsPods bool
 	// users are the usual other tenants that share the file system.
 	users []diskUser
 }
@@ -45,6 +47,8 @@ func collectDisk(ctx context.Context, n *node.Node, runtime *runtimeFacts) *disk
 		return d
 	}
 	d.capacity, d.available = stat.Blocks*uint64(stat.Bsize), stat.Bavail*uint64(stat.Bsize)
+	kubeletDir, err := n.Root.Path(n.Kubelet.RootDir)
+	d.holdsPods = err == nil && deviceAt(kubeletDir) == deviceAt(dir)
 	ctx, cancel := context.WithTimeout(ctx, measureFor)
 	defer cancel()
 	for _, name := range []string{"/var/log", path.Join(n.Kubelet.RootDir, "pods")} {

@@ -2,11 +2,11 @@ package doctor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -25,7 +25,7 @@ const (
 	recently       = 6 * time.Minute
 	logTail        = 4 << 20
 	journalLines   = 10_000
-	journalTimeout = 3 * time.Second
+	journalProgram = "/usr/bin/journalctl"
 )
 
 // logFacts are the pulls that the running kubelet has lately seen fail, oldest first.
@@ -41,7 +41,8 @@ type loggedFailure struct {
 	text    string
 }
 
-func collectLog(ctx context.Context, n *node.Node, now time.Time) logFacts {
+// collectLog reads the kubelet's log file or, if it has none, asks the node's journalctl.
+func collectLog(ctx context.Context, n *node.Node, journalctl string, now time.Time) logFacts {
 	if n.Kubelet.PID == 0 {
 		return logFacts{}
 	}
@@ -57,7 +58,7 @@ func collectLog(ctx context.Context, n *node.Node, now time.Time) logFacts {
 		text, err = readTail(n.Root, source)
 	} else {
 		source = "journal"
-		text, err = readJournal(ctx, n, since)
+		text, err = readJournal(ctx, n, journalctl, since)
 	}
 	if err != nil {
 		return logFacts{err: err}
@@ -76,27 +77,26 @@ func readTail(root node.Root, name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, logTail))
 }
 
-func readJournal(ctx context.Context, n *node.Node, since time.Time) ([]byte, error) {
-	const journalctl = "/usr/bin/journalctl"
-	if os.Geteuid() != 0 {
-		return nil, os.ErrPermission // journalctl would show nothing, and succeed
-	}
+func readJournal(ctx context.Context, n *node.Node, journalctl string, since time.Time) ([]byte, error) {
 	if !n.Root.Exists(journalctl) {
 		return nil, errors.New("the node has no journalctl")
 	}
-	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, journalctl, "--quiet", "--no-pager", "--output=cat", "--lines="+strconv.Itoa(journalLines),
+	// Without --reverse, some releases count --lines from --since, and so leave out the newest.
+	cmd := exec.CommandContext(ctx, journalctl, "--quiet", "--no-pager", "--output=cat", "--reverse", "--lines="+strconv.Itoa(journalLines),
 		"--since=@"+strconv.FormatInt(since.Unix(), 10), "_PID="+strconv.Itoa(n.Kubelet.PID))
 	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{}, time.Second
 	if dir := n.Root.Dir(); dir != "/" {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: dir}
 	}
 	text, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("journalctl: %w", err)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
+		return nil, fmt.Errorf("journalctl: %s", bytes.TrimSpace(exit.Stderr))
+	} else if err != nil {
+		return nil, fmt.Errorf("journalctl: %w", cmp.Or(ctx.Err(), err))
 	}
-	return text, nil
+	lines := slices.Collect(bytes.Lines(text))
+	slices.Reverse(lines)
+	return slices.Concat(lines...), nil
 }
 
 // A logSink keeps the failures from since onwards. With no since, it keeps them all.

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -45,7 +44,7 @@ type walker struct {
 
 func (f *facts) collectWalks(ctx context.Context, opts Options) {
 	const sideBySide = 8
-	timeout := cmp.Or(opts.Timeout, DefaultTimeout)
+	timeout := opts.Timeout
 	w := walker{node: f.node, kubelet: f.credentials(), providers: f.providers.config.Providers, providerTimeout: timeout * 2 / 3}
 	w.client = registry.New(f.node.RegistryOptions(registry.Options{Timeout: timeout * 3 / 10, Patience: timeout / 10, UserAgent: opts.UserAgent}))
 	defer w.client.Close()

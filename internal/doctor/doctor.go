@@ -66,9 +66,16 @@ type Report struct {
 	Groups []Group `json:"groups,omitzero"`
 }
 
+// Fails reports whether a check failed, or a finding is at least as severe as threshold.
+func (r Report) Fails(threshold finding.Severity) bool {
+	return r.has(Fail) || r.Report.Fails(threshold)
+}
+
 // Incomplete reports whether something could not be checked.
-func (r Report) Incomplete() bool {
-	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status == Unknown })
+func (r Report) Incomplete() bool { return r.has(Unknown) }
+
+func (r Report) has(status Status) bool {
+	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status == status })
 }
 
 // ErrNoNode says that a root holds no trace of a kubelet or a runtime.

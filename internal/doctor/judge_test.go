@@ -289,10 +289,11 @@ func TestTheCollectorStartsAtTheLowerThreshold(t *testing.T) {
 		"--image-gc-high-threshold=70": 70,
 		"--image-gc-high-threshold=100 --eviction-hard=imagefs.available<5Gi":  95,
 		"--image-gc-high-threshold=100 --eviction-hard=imagefs.available<100%": 100,
+		"--image-gc-high-threshold=100 --eviction-hard=nodefs.available<10%":   90,
 		"--eviction-hard=imagefs.available<1Ti":                                0,
 	} {
 		f := setup{flags: flags}.facts(t)
-		f.disk = &diskFacts{capacity: 100 * gibibyte}
+		f.disk = &diskFacts{capacity: 100 * gibibyte, holdsPods: true}
 		if got := f.collectorThreshold(); got != want*gibibyte {
 			t.Errorf("%s: got %s, want %d GiB", flags, formatBytes(got), want)
 		}
@@ -307,9 +308,9 @@ func TestEveryFaultOfANodeHasARemedyOnEveryDistribution(t *testing.T) {
 				continue
 			}
 			for _, f.node.Distribution = range allDistributions {
-				found := f.finding(fault{cause: entry.ID, image: privatePause, at: node.Origin{Path: "/etc/$(reboot)"}, provider: "`id`", service: "a;b"})
+				found := f.finding(fault{cause: entry.ID, image: privatePause, at: node.Origin{Path: "/etc/$(reboot)"}, provider: "`id`"})
 				hostile := func(r finding.Remedy) bool {
-					return strings.Contains(r.Command, "$(reboot)") || strings.Contains(r.Command, "`id`") || strings.Contains(r.Command, "a;b")
+					return strings.Contains(r.Command, "$(reboot)") || strings.Contains(r.Command, "`id`")
 				}
 				if len(found.Remedies) == 0 || slices.ContainsFunc(found.Remedies, hostile) {
 					t.Errorf("%s on %q: %+v", entry.ID, f.node.Distribution, found.Remedies)

@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -62,7 +61,8 @@ type fault struct {
 	notes    []string
 	image    string
 	// The rest are for the remedies.
-	service, provider, host, principal, action string
+	owner                             remedy.FileOwner
+	provider, host, principal, action string
 }
 
 func (f *facts) finding(seen fault) finding.Finding {
@@ -77,30 +77,31 @@ func (f *facts) finding(seen fault) finding.Finding {
 		found.Notes = append(found.Notes, scrub.Text(note))
 	}
 	n := f.node
-	remedy.ApplyOnNode(&found, remedy.NodeSituation{
+	situation := remedy.NodeSituation{
 		Situation: remedy.Situation{
 			Image: seen.image, Distribution: n.Distribution, Runtime: n.Runtime.Name,
 			Host: seen.host, Principal: seen.principal, Action: seen.action, Provider: seen.provider,
 		},
-		File: seen.at.Path, Service: seen.service, ProviderPath: path.Join(n.Kubelet.ProviderBinDir.Value, seen.provider),
-		CanPin: canPin(n.Runtime.Name, n.Runtime.Version), Offline: !n.Root.IsLive(),
-	})
+		File: seen.at.Path, Owner: seen.owner, CanPin: canPin(n.Runtime.Name, n.Runtime.Version), Offline: !n.Root.IsLive(),
+	}
+	if unit := n.Kubelet.Unit; unit != nil {
+		situation.Service = strings.TrimSuffix(unit.Name, ".service")
+	}
+	for _, program := range f.providers.programs {
+		if program.Name == seen.provider {
+			situation.ProviderPath, situation.ProviderArgs, situation.ProviderAPI = program.path, program.Args, program.APIVersion
+		}
+	}
+	remedy.ApplyOnNode(&found, situation)
 	return found
 }
 
-func (f *facts) kubeletService() string {
-	if unit := f.node.Kubelet.Unit; unit != nil {
-		return strings.TrimSuffix(unit.Name, ".service")
-	}
-	return "kubelet"
-}
-
 // addProblems turns files that could not be used into findings, or into "unknown" if they could not be read.
-func (f *facts) addProblems(r *result, problems node.Problems, service string) {
+func (f *facts) addProblems(r *result, problems node.Problems, owner remedy.FileOwner) {
 	for _, problem := range problems {
 		switch {
 		case problem.Malformed, node.IsAbsent(problem) && f.node.Root.IsLive():
-			r.raise(f.finding(fault{cause: finding.ConfigMalformed, at: problem.Origin, text: problem.Err.Error(), service: service}))
+			r.raise(f.finding(fault{cause: finding.ConfigMalformed, at: problem.Origin, text: problem.Err.Error(), owner: owner}))
 		case node.IsAbsent(problem) && writesConfigAtBoot(f.node.Distribution):
 			r.Detail += "; " + problem.Path + " is written at boot"
 		default:

@@ -51,9 +51,8 @@ type criTable struct {
 }
 
 type snapshotKeys struct {
-	Snapshotter                *string `toml:"snapshotter"`
-	DiscardUnpackedLayers      *bool   `toml:"discard_unpacked_layers"`
-	DisableSnapshotAnnotations *bool   `toml:"disable_snapshot_annotations"`
+	DiscardUnpackedLayers      *bool `toml:"discard_unpacked_layers"`
+	DisableSnapshotAnnotations *bool `toml:"disable_snapshot_annotations"`
 }
 
 // A Mirror is an entry of the deprecated registry.mirrors table.
@@ -150,17 +149,11 @@ func (s *ImageSettings) overlay(later ImageSettings) {
 	s.Mirrors, s.MirrorsAt = merged(s.Mirrors, later.Mirrors), cmp.Or(later.MirrorsAt, s.MirrorsAt)
 	s.TLS, s.TLSAt = merged(s.TLS, later.TLS), cmp.Or(later.TLSAt, s.TLSAt)
 	s.Auths = merged(s.Auths, later.Auths)
-	s.Snapshotter = cmp.Or(later.Snapshotter, s.Snapshotter)
 	s.DiscardUnpackedLayers = cmp.Or(later.DiscardUnpackedLayers, s.DiscardUnpackedLayers)
 	s.DisableSnapshotAnnotations = cmp.Or(later.DisableSnapshotAnnotations, s.DisableSnapshotAnnotations)
 	s.useLocalImagePull = cmp.Or(later.useLocalImagePull, s.useLocalImagePull)
 	s.imagePullWithSyncFS = cmp.Or(later.imagePullWithSyncFS, s.imagePullWithSyncFS)
 	s.maxConcurrentDownloads = cmp.Or(later.maxConcurrentDownloads, s.maxConcurrentDownloads)
-}
-
-// SnapshotterName returns the snapshotter into which CRI unpacks images.
-func (s *ImageSettings) SnapshotterName() string {
-	return cmp.Or(valueOr(s.Snapshotter, ""), "overlayfs")
 }
 
 // DiscardsLayers reports whether layers are deleted once unpacked, so that an image cannot be exported.

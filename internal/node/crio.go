@@ -12,15 +12,12 @@ type CRIO struct {
 	PauseAuthFile Setting
 	// GlobalAuthFile serves every pull that comes without credentials.
 	GlobalAuthFile Setting
-	PinnedImages   []string
 	Registries     Registries
 }
 
 // Registries is registries.conf and its drop-ins.
 type Registries struct {
-	Search  []string          `toml:"unqualified-search-registries"`
-	Aliases map[string]string `toml:"aliases"`
-	Entries []RegistryEntry   `toml:"registry"`
+	Entries []RegistryEntry `toml:"registry"`
 }
 
 // A RegistryEntry redirects, mirrors or blocks the images whose names start with Prefix.
@@ -47,10 +44,9 @@ type crioFile struct {
 			Listen *string `toml:"listen"`
 		} `toml:"api"`
 		Image struct {
-			PauseImage     *string  `toml:"pause_image"`
-			PauseAuthFile  *string  `toml:"pause_image_auth_file"`
-			GlobalAuthFile *string  `toml:"global_auth_file"`
-			PinnedImages   []string `toml:"pinned_images"`
+			PauseImage     *string `toml:"pause_image"`
+			PauseAuthFile  *string `toml:"pause_image_auth_file"`
+			GlobalAuthFile *string `toml:"global_auth_file"`
 		} `toml:"image"`
 	} `toml:"crio"`
 }
@@ -98,9 +94,6 @@ func (r *Runtime) applyCRIOFile(root Root, file string) error {
 	r.CRIO.GlobalAuthFile.override(index.setting(image.GlobalAuthFile, "crio", "image", "global_auth_file"))
 	r.Socket.override(index.setting(f.CRIO.API.Listen, "crio", "api", "listen"))
 	r.StoreDir = cmp.Or(valueOr(f.CRIO.Root, ""), r.StoreDir)
-	if image.PinnedImages != nil {
-		r.CRIO.PinnedImages = image.PinnedImages
-	}
 	return nil
 }
 
@@ -115,10 +108,6 @@ func (r *Runtime) readRegistries(root Root) {
 			continue
 		}
 		r.ConfigFiles = append(r.ConfigFiles, file)
-		if f.Search != nil {
-			all.Search = f.Search
-		}
-		all.Aliases = merged(all.Aliases, f.Aliases)
 		for _, entry := range f.Entries {
 			entry.Prefix, entry.File = cmp.Or(entry.Prefix, entry.Location), file
 			all.Entries = append(all.Entries, entry)

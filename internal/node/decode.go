@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,12 @@ func decodeYAML[T any](root Root, file string, document *T) error {
 	if err != nil {
 		return err
 	}
-	if err = yaml.Unmarshal(data, document); err == nil {
+	var tree yaml.Node
+	if err = yaml.Unmarshal(data, &tree); err == nil {
+		dropRepeatedKeys(&tree)
+		err = tree.Decode(document)
+	}
+	if err == nil {
 		return nil
 	}
 	// For JSON, the JSON parser points at the mistake where the YAML one points at the enclosing brace.
@@ -35,6 +41,26 @@ func decodeYAML[T any](root Root, file string, document *T) error {
 		return malformed(Origin{file, line}, "%s", m[2])
 	}
 	return malformed(Origin{file, 1}, "%s", strings.TrimPrefix(err.Error(), "yaml: "))
+}
+
+// dropRepeatedKeys keeps the last of each key, as the kubelet does with a setting that was appended to its file.
+func dropRepeatedKeys(n *yaml.Node) {
+	for _, child := range n.Content {
+		dropRepeatedKeys(child)
+	}
+	if n.Kind != yaml.MappingNode {
+		return
+	}
+	var kept []*yaml.Node
+	places := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		if i, repeated := places[pair[0].Value]; repeated {
+			copy(kept[i:], pair)
+		} else {
+			places[pair[0].Value], kept = len(kept), append(kept, pair...)
+		}
+	}
+	n.Content = kept
 }
 
 // A tomlIndex says where in a file each table and key is first mentioned.

@@ -27,7 +27,10 @@ type Kubelet struct {
 	RootDir string
 	Config  KubeletConfig
 
-	dataDir string // of k3s or RKE2
+	// These are settings of k3s or RKE2.
+	dataDir        string
+	pauseImage     Setting
+	registriesFile string
 }
 
 func readKubelet(root Root, d distro.Distribution, processes []process) Kubelet {
@@ -67,18 +70,17 @@ func isKubelet(p process, d distro.Distribution) bool {
 }
 
 func kubeletUnit(root Root, d distro.Distribution) *Unit {
-	const name, eksTemplate = "kubelet.service", "/etc/eks/containerd/kubelet-containerd.service"
+	const name = "kubelet.service"
 	if isRancher(d) {
-		return ReadUnit(root, rancherUnits[d]...)
+		return rancherUnit(root, d)
 	}
 	if root.bundle && root.Exists(bundleKubeletUnit) {
 		return readUnitAt(root, name, bundleKubeletUnit)
 	}
-	unit := ReadUnit(root, name)
-	if unit == nil && root.Exists(eksTemplate) { // bootstrap.sh has not yet copied it into place
-		return readUnitAt(root, name, eksTemplate)
+	if awaitsBootstrap(root, eksKubeletTemplate) {
+		return readUnitAt(root, name, eksKubeletTemplate)
 	}
-	return unit
+	return ReadUnit(root, name)
 }
 
 // KubeletVersion reads the kubelet's release from its binary, which takes some milliseconds.

@@ -162,6 +162,43 @@ func TestK3sDerivesItsKubeletFromItsOwnSettings(t *testing.T) {
 	}
 }
 
+func TestRKE2IsReadFromTheUnitThatIsEnabled(t *testing.T) {
+	const service = "[Service]\nEnvironmentFile=-/etc/default/%N\nExecStart=/usr/bin/rke2 "
+	n := tree{
+		"/usr/lib/systemd/system/rke2-server.service":                    service + "server\n",
+		"/usr/lib/systemd/system/rke2-agent.service":                     service + "agent\n",
+		"/etc/systemd/system/multi-user.target.wants/rke2-agent.service": "-> /usr/lib/systemd/system/rke2-agent.service",
+		"/etc/default/rke2-agent":                                        "HTTPS_PROXY=http://proxy.test:1\n",
+	}.read(t)
+	if got := n.Runtime.Proxy().HTTPSProxy; got != "http://proxy.test:1" {
+		t.Errorf("the proxy is %q, from %v", got, n.Kubelet.Unit.Files)
+	}
+}
+
+func TestK3sWithDockerHasNoContainerd(t *testing.T) {
+	n := tree{"/etc/systemd/system/k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s server --docker\n"}.read(t)
+	if r := n.Runtime; r.Containerd != nil || r.Socket.Value != "/run/k3s/cri-dockerd/cri-dockerd.sock" {
+		t.Errorf("got %s at %s", r.Name, r.Socket.Value)
+	}
+}
+
+func TestTheLastOfARepeatedSettingCounts(t *testing.T) {
+	n := tree{
+		"/etc/systemd/system/kubelet.service": "[Service]\nExecStart=/usr/bin/kubelet --config=/k.yaml\n",
+		"/k.yaml":                             "imageGCHighThresholdPercent: 90\nkind: KubeletConfiguration\nimageGCHighThresholdPercent: 82\n",
+	}.read(t)
+	if got := n.Kubelet.Config.GCHighPercent; got != 82 || n.Err() != nil {
+		t.Errorf("got %d, %v", got, n.Err())
+	}
+}
+
+func TestALinkOutOfAnImageIsNoAbsentFile(t *testing.T) {
+	n := tree{"/etc/containerd/config.toml": "-> /data/containerd.toml"}.read(t)
+	if err := n.Err(); err == nil || node.IsAbsent(err) || n.Runtime.SandboxImage.Value != "" {
+		t.Errorf("got %+v, %v", n.Runtime.SandboxImage, err)
+	}
+}
+
 func TestBundle(t *testing.T) {
 	n := tree{
 		"/system/ps.txt": "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND\n" +

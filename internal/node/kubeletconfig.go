@@ -24,20 +24,17 @@ type KubeletConfig struct {
 	EvictionHard  map[string]string
 	FeatureGates  map[string]bool
 	StaticPodPath string
-	// VerificationPolicy is imagePullCredentialsVerificationPolicy.
-	VerificationPolicy Setting
 }
 
 type kubeletFile struct {
-	Kind               yaml.Node         `yaml:"kind"`
-	RuntimeEndpoint    yaml.Node         `yaml:"containerRuntimeEndpoint"`
-	VerificationPolicy yaml.Node         `yaml:"imagePullCredentialsVerificationPolicy"`
-	MaximumGCAge       yaml.Node         `yaml:"imageMaximumGCAge"`
-	GCHighPercent      *int              `yaml:"imageGCHighThresholdPercent"`
-	GCLowPercent       *int              `yaml:"imageGCLowThresholdPercent"`
-	EvictionHard       map[string]string `yaml:"evictionHard"`
-	FeatureGates       map[string]bool   `yaml:"featureGates"`
-	StaticPodPath      string            `yaml:"staticPodPath"`
+	Kind            yaml.Node         `yaml:"kind"`
+	RuntimeEndpoint yaml.Node         `yaml:"containerRuntimeEndpoint"`
+	MaximumGCAge    yaml.Node         `yaml:"imageMaximumGCAge"`
+	GCHighPercent   *int              `yaml:"imageGCHighThresholdPercent"`
+	GCLowPercent    *int              `yaml:"imageGCLowThresholdPercent"`
+	EvictionHard    map[string]string `yaml:"evictionHard"`
+	FeatureGates    map[string]bool   `yaml:"featureGates"`
+	StaticPodPath   string            `yaml:"staticPodPath"`
 }
 
 func (k *Kubelet) readConfig(root Root, file, dropInDir string) {
@@ -77,7 +74,6 @@ func (c *KubeletConfig) applyFile(root Root, file string) error {
 		return malformed(at(f.Kind).Origin, "kind is %q, not KubeletConfiguration", f.Kind.Value)
 	}
 	c.RuntimeEndpoint = at(f.RuntimeEndpoint).or(c.RuntimeEndpoint)
-	c.VerificationPolicy = at(f.VerificationPolicy).or(c.VerificationPolicy)
 	setIfGiven(&c.GCHighPercent, f.GCHighPercent)
 	setIfGiven(&c.GCLowPercent, f.GCLowPercent)
 	if f.StaticPodPath != "" {

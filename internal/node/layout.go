@@ -62,6 +62,17 @@ type layout struct {
 
 const defaultContainerdConfig = "/etc/containerd/config.toml"
 
+// The templates that bootstrap.sh copies over the kubelet's unit and containerd's configuration on EKS AL2.
+const (
+	eksKubeletTemplate    = "/etc/eks/containerd/kubelet-containerd.service"
+	eksContainerdTemplate = "/etc/eks/containerd/containerd-config.toml"
+)
+
+// awaitsBootstrap reports whether root is a machine image in which a template has yet to replace the file that it stands for.
+func awaitsBootstrap(root Root, template string) bool {
+	return !root.live && root.Exists(template) && !root.Exists("/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf")
+}
+
 func layoutOf(d distro.Distribution) layout {
 	const eksProviders = "/etc/eks/image-credential-provider"
 	switch d {

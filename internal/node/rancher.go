@@ -23,6 +23,12 @@ const rancherEndpoint = "unix:///run/k3s/containerd/containerd.sock"
 
 func isRancher(d distro.Distribution) bool { return d == distro.K3s || d == distro.RKE2 }
 
+// rancherUnit prefers the unit that is enabled, because RKE2 installs both the server's and the agent's.
+func rancherUnit(root Root, d distro.Distribution) *Unit {
+	names := rancherUnits[d]
+	return ReadUnit(root, names[max(slices.IndexFunc(names, root.Enabled), 0):]...)
+}
+
 // applyRancher works out the flags that k3s or RKE2 gives its kubelet. RKE2's kubelet is a
 // process of its own, so while it runs its flags are already known.
 func (k *Kubelet) applyRancher(root Root, d distro.Distribution) {
@@ -36,14 +42,20 @@ func (k *Kubelet) applyRancher(root Root, d distro.Distribution) {
 	configFile := cmp.Or(own.Get("config", "c").Value, path.Join("/etc/rancher", string(d), "config.yaml"))
 	settings := append(k.rancherSettings(root, configFile), own...)
 	k.dataDir = cmp.Or(settings.Get("data-dir", "d").Value, path.Join("/var/lib/rancher", string(d)))
+	k.pauseImage = settings.Get("pause-image")
+	k.registriesFile = cmp.Or(settings.Get("private-registry").Value, path.Join("/etc/rancher", string(d), "registries.yaml"))
 	if d == distro.RKE2 && k.PID != 0 {
 		k.LogFile = path.Join(k.dataDir, "agent/logs/kubelet.log")
 		return
 	}
 
+	endpoint := Setting{Value: rancherEndpoint}
+	if docker, given := settings.Lookup("docker"); given && docker.Value != "false" {
+		endpoint.Value = "unix:///run/k3s/cri-dockerd/cri-dockerd.sock"
+	}
 	k.Flags = Flags{
 		{"config-dir", Setting{Value: path.Join(k.dataDir, "agent/etc/kubelet.conf.d")}},
-		{"container-runtime-endpoint", settings.Get("container-runtime-endpoint").or(Setting{Value: rancherEndpoint})},
+		{"container-runtime-endpoint", settings.Get("container-runtime-endpoint").or(endpoint)},
 	}
 	config := settings.Get(providerConfigFlag).or(Setting{Value: "/var/lib/rancher/credentialprovider/config.yaml"})
 	binDir := settings.Get(providerBinDirFlag).or(Setting{Value: "/var/lib/rancher/credentialprovider/bin"})
@@ -56,11 +68,6 @@ func (k *Kubelet) applyRancher(root Root, d distro.Distribution) {
 			k.Flags = append(k.Flags, parseFlags([]Setting{{"--" + strings.TrimLeft(setting.Value, "-"), setting.Origin}})...)
 		}
 	}
-}
-
-func knownAbsent(root Root, name string) bool {
-	_, err := root.Stat(name)
-	return IsAbsent(err)
 }
 
 // rancherSettings reads config.yaml and its drop-ins as flags. A key replaces its earlier

@@ -100,6 +100,11 @@ func (r Root) Exists(name string) bool {
 	return err == nil
 }
 
+func knownAbsent(root Root, name string) bool {
+	_, err := root.Stat(name)
+	return IsAbsent(err)
+}
+
 // Open opens a regular file. Anything else is refused, because reading a pipe or a device may never end.
 func (r Root) Open(name string) (*os.File, error) {
 	resolved, err := r.Path(name)
@@ -122,7 +127,9 @@ func (r Root) ReadFile(name string) ([]byte, error) {
 		return nil, nil
 	}
 	file, err := r.Open(name)
-	if err != nil {
+	if IsAbsent(err) && r.leadsOutside(name) {
+		return nil, unreadable(name, fmt.Errorf("links to %s, which is not in %s", r.linkTarget(name), r.dir))
+	} else if err != nil {
 		return nil, err
 	}
 	defer file.Close()
@@ -137,13 +144,21 @@ func (r Root) ReadFile(name string) ([]byte, error) {
 }
 
 // isMasked reports whether name is a link to /dev/null, which an image has no device for.
-func (r Root) isMasked(name string) bool {
+func (r Root) isMasked(name string) bool { return r.linkTarget(name) == os.DevNull }
+
+// leadsOutside reports whether name is a link to a file that a machine image lacks, as on a volume that is not mounted.
+func (r Root) leadsOutside(name string) bool {
+	return !r.live && r.linkTarget(name) != "" && knownAbsent(r, name)
+}
+
+// linkTarget is empty if name is no link.
+func (r Root) linkTarget(name string) string {
 	dir, err := r.Path(path.Dir(name))
 	if err != nil {
-		return false
+		return ""
 	}
 	target, _ := os.Readlink(filepath.Join(dir, path.Base(name)))
-	return target == os.DevNull
+	return target
 }
 
 // list returns the paths of a directory's entries, sorted.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/surepull/surepull/internal/distro"
@@ -109,7 +110,13 @@ func readRancherRuntime(root Root, kubelet Kubelet, version Version) Runtime {
 		{"root", Setting{Value: path.Join(kubelet.dataDir, "agent/containerd")}},
 		{"address", Setting{Value: strings.TrimPrefix(rancherEndpoint, "unix://")}},
 	}
-	return containerdRuntime(root, program, config, version)
+	r := containerdRuntime(root, program, config, version)
+	if knownAbsent(root, config) { // it is generated at the first start
+		r.SandboxImage = kubelet.pauseImage
+	}
+	var registries map[string]yaml.Node // only its syntax matters: what it sets is read from the generated files
+	r.Problems.add(ignoreAbsent(decodeYAML(root, kubelet.registriesFile, &registries)))
+	return r
 }
 
 func containerdRuntime(root Root, program Program, usualConfig string, version Version) Runtime {
@@ -128,13 +135,18 @@ func containerdRuntime(root Root, program Program, usualConfig string, version V
 	switch {
 	case root.bundle:
 		file = bundleContainerdConfig
-	case file == "" && !knownAbsent(root, usualConfig):
+	case file == "" && awaitsBootstrap(root, eksContainerdTemplate):
+		file = eksContainerdTemplate
+	case file == "" && (!knownAbsent(root, usualConfig) || root.leadsOutside(usualConfig)):
 		file = usualConfig
 	}
 	config, err := ReadContainerd(root, file, r.Version)
 	r.Problems.add(err)
 	r.Found = r.Found || len(config.Files) > 0 || !r.Version.IsZero()
 	r.Containerd, r.ConfigFiles, r.SandboxImage = config, config.Files, config.SandboxImage
+	if file == eksContainerdTemplate && r.SandboxImage.Value == "SANDBOX_IMAGE" {
+		r.SandboxImage = Setting{Value: defaultSandboxImage(config.Release)} // as good as unset: bootstrap.sh fills it in
+	}
 	r.Socket = r.pathFlag("address", "a").or(config.Address)
 	r.StoreDir = r.pathFlag("root").or(config.Root).Value
 	return r

@@ -106,7 +106,8 @@ func (u *Unit) apply(d Variable, assigned Environment) Environment {
 	case "WorkingDirectory":
 		u.WorkingDir = strings.TrimPrefix(d.Value, "-")
 	case "EnvironmentFile":
-		file, optional := strings.CutPrefix(d.Value, "-")
+		specifiers := strings.NewReplacer("%n", u.Name, "%N", strings.TrimSuffix(u.Name, ".service"), "%%", "%")
+		file, optional := strings.CutPrefix(specifiers.Replace(d.Value), "-")
 		if u.EnvironmentFiles = append(u.EnvironmentFiles, EnvironmentFile{file, optional, d.Origin}); file == "" {
 			u.EnvironmentFiles = nil
 		}

@@ -1,6 +1,7 @@
 package remedy
 
 import (
+	"path"
 	"regexp"
 	"strings"
 
@@ -11,31 +12,68 @@ import (
 // NodeSituation adds what an audit of the node itself has seen. As in Situation, any field may be empty or hostile.
 type NodeSituation struct {
 	Situation
-	// File is the one at fault, and Service the systemd unit that reads it.
-	File, Service string
-	// ProviderPath is the credential provider's program.
-	ProviderPath string
+	// File is the one at fault.
+	File  string
+	Owner FileOwner
+	// Service is the systemd unit that runs the kubelet.
+	Service string
+	// ProviderPath, ProviderArgs and ProviderAPI say how the kubelet runs the credential provider.
+	ProviderPath, ProviderAPI string
+	ProviderArgs              []string
 	// CanPin says that the runtime's release honours a pin.
 	CanPin bool
 	// Offline marks a machine image, on which there is nothing to restart.
 	Offline bool
 }
 
+// A FileOwner says whose configuration a file is, which decides what to restart and what rewrites it at boot.
+type FileOwner int
+
+// The owners.
+const (
+	ProviderFile FileOwner = iota
+	KubeletFile
+	RuntimeFile
+	HostsFile
+)
+
 // A nodeAdvisor is an advisor whose further fields are likewise safe to put in a command.
 type nodeAdvisor struct {
 	*advisor
-	file, service, providerPath string
-	canPin, offline             bool
+	file, kubeletService                       string
+	owner                                      FileOwner
+	providerPath, providerCommand, providerAPI string
+	canPin, offline                            bool
 }
 
-var pathPattern = regexp.MustCompile(`^/[\w./@:+-]+$`)
+var (
+	pathPattern        = regexp.MustCompile(`^/[\w./@:+-]+$`)
+	providerAPIPattern = regexp.MustCompile(`^credentialprovider\.kubelet\.k8s\.io/\w+$`)
+	// Any argument but a subcommand may be a secret.
+	subcommandPattern = regexp.MustCompile(`^[a-z]+(-[a-z]+)*$`)
+)
+
+func newNodeAdvisor(alternatives []finding.Cause, s NodeSituation) nodeAdvisor {
+	a := nodeAdvisor{
+		advisor: newAdvisor(alternatives, s.Situation), owner: s.Owner, canPin: s.CanPin, offline: s.Offline,
+		file:           valid(pathPattern, s.File, "FILE"),
+		kubeletService: valid(namePattern, s.Service, ""),
+		providerPath:   valid(pathPattern, s.ProviderPath, "PROVIDER"),
+		providerAPI:    valid(providerAPIPattern, s.ProviderAPI, "credentialprovider.kubelet.k8s.io/v1"),
+	}
+	a.providerCommand = a.providerPath
+	switch args := s.ProviderArgs; {
+	case len(args) == 1:
+		a.providerCommand += " " + valid(subcommandPattern, args[0], "ARGS")
+	case len(args) > 1:
+		a.providerCommand += " ARGS"
+	}
+	return a
+}
 
 // ApplyOnNode is Apply for a finding that was made on the node, of a fault there or of a failed pull.
 func ApplyOnNode(f *finding.Finding, s NodeSituation) {
-	a := nodeAdvisor{
-		advisor: newAdvisor(f.Alternatives, s.Situation), canPin: s.CanPin, offline: s.Offline,
-		file: valid(pathPattern, s.File, "FILE"), service: valid(namePattern, s.Service, ""), providerPath: valid(pathPattern, s.ProviderPath, "PROVIDER"),
-	}
+	a := newNodeAdvisor(f.Alternatives, s)
 	if advise, ok := nodeAdvisers[f.Cause]; ok {
 		advise(a)
 	}
@@ -77,13 +115,34 @@ func (a nodeAdvisor) immutable() bool {
 	return a.distribution == distro.Bottlerocket || a.distribution == distro.Talos
 }
 
-// restartCommand is empty where nothing runs.
-func (a nodeAdvisor) restartCommand(service string) string {
-	if a.offline || service == "" {
+// restartCommand is empty where nothing runs. It names the unit of k3s or RKE2, since a pattern does not match one that has stopped.
+func (a nodeAdvisor) restartCommand(program string) string {
+	switch {
+	case a.offline:
 		return ""
+	case a.embedded() && strings.HasPrefix(a.kubeletService, string(a.distribution)):
+		return "sudo systemctl restart " + a.kubeletService
+	default:
+		return a.restart(program)
 	}
-	return a.restart(service)
 }
+
+// reloadCommand has the file's owner read it again.
+func (a nodeAdvisor) reloadCommand() string {
+	program := "kubelet"
+	switch {
+	case a.offline, a.file == "FILE", a.owner == HostsFile: // hosts.toml is read at each pull
+		return ""
+	case a.owner == RuntimeFile:
+		program = a.runtimeName()
+	}
+	if strings.Contains(a.file, "/systemd/") {
+		return "sudo systemctl daemon-reload && " + a.restartCommand(program)
+	}
+	return a.restartCommand(program)
+}
+
+const changeAtSource = "Make the same change in whatever builds or configures the node, or the next node will have the same fault."
 
 // lastingKubeletChange says where the kubelet's flags and configuration come from at boot.
 func (a nodeAdvisor) lastingKubeletChange() string {
@@ -104,7 +163,7 @@ func (a nodeAdvisor) lastingKubeletChange() string {
 		return "kubeadm upgrade rewrites the files in /var/lib/kubelet, so put flags in KUBELET_EXTRA_ARGS in /etc/default/kubelet " +
 			"(or /etc/sysconfig/kubelet), and settings in the kubelet-config ConfigMap."
 	default:
-		return "Make the same change in whatever builds or configures the node, or the next node will have the same fault."
+		return changeAtSource
 	}
 }
 
@@ -124,56 +183,62 @@ func (a nodeAdvisor) lastingRuntimeChange() string {
 	case distro.Talos:
 		return "Make the change in /etc/cri/conf.d/20-customization.part, through machine.files."
 	default:
-		return "Make the same change in whatever builds or configures the node, or the next node will have the same fault."
+		return changeAtSource
 	}
 }
 
 func (a nodeAdvisor) preventRewrite() {
-	if a.service == "kubelet" || strings.HasPrefix(a.service, "k3s") || strings.HasPrefix(a.service, "rke2") {
+	switch {
+	case a.owner == KubeletFile:
 		a.prevent(a.lastingKubeletChange(), "")
-	} else {
+	case a.owner == ProviderFile:
+		a.prevent(a.lastingProviderChange(), "")
+	case a.onAmazonLinux() && path.Base(a.file) != "config.toml": // the only one that their boot rewrites
+		a.prevent(changeAtSource, "")
+	default:
 		a.prevent(a.lastingRuntimeChange(), "")
 	}
 }
 
 func (a nodeAdvisor) configMalformed() {
-	a.fix("Correct "+a.file+" at the line shown.", a.restartCommand(a.service))
+	a.fix("Correct "+a.file+".", a.reloadCommand())
 	a.preventRewrite()
 }
 
 func (a nodeAdvisor) configIgnored() {
-	if a.file == "FILE" {
-		a.fix("Correct the file, or remove it.", "")
+	switch {
+	case a.file == "FILE":
+		a.fix("Correct the setting or move it to where it is read, or else remove it.", "")
 		return
-	}
-	if strings.HasSuffix(a.file, "/hosts.toml") {
-		a.fix("Set config_path, in containerd's registry table, to the one directory that holds these files.", a.restartCommand(a.service))
-	} else {
+	case path.Base(a.file) == "hosts.toml":
+		a.fix("Set config_path, in containerd's registry table, to the one directory that holds these files.", a.reloadCommand())
+	default:
 		a.fix("Move the setting to where this release reads it; on 1.x, keep the whole CRI table in one file. This shows what containerd makes of its files:",
 			"containerd config dump")
 	}
-	a.preventRewrite()
+	a.prevent(a.lastingRuntimeChange(), "")
 }
 
 func (a nodeAdvisor) configNotApplied() {
-	a.fix("If the change is meant, restart the service. Running pods carry on.", a.restartCommand(a.service))
+	a.fix("If the change is meant, restart the program that reads the file. Running pods carry on.", a.reloadCommand())
 }
 
 func (a nodeAdvisor) criDisabled() {
 	if a.file != "FILE" {
-		a.fix("Take the CRI plugin out of disabled_plugins in "+a.file+". Docker's containerd package ships it that way.", a.restartCommand(a.service))
+		a.fix("Take the CRI plugin out of disabled_plugins in "+a.file+". Docker's containerd package ships it that way.", a.reloadCommand())
 		a.preventRewrite()
 	}
 }
 
 func (a nodeAdvisor) kubeletFlagRemoved() {
-	a.fix("Delete the flag. It has no replacement, and nothing depends on it.", "")
+	a.fix("Delete the flag along with the upgrade, and no sooner: until 1.29, --pod-infra-container-image protects the sandbox image. "+
+		"If the distribution wrote the flag, its own upgrade may drop it.", "")
 	a.prevent(a.lastingKubeletChange(), "")
 }
 
 func (a nodeAdvisor) kubeletDown() {
 	a.fix("Read why it stopped.", a.logOf("kubelet"))
-	a.fix("Start it.", a.restart("kubelet"))
+	a.fix("Start it.", a.restartCommand("kubelet"))
 }
 
 func (a nodeAdvisor) mirrorBypassed() {

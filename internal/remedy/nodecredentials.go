@@ -21,7 +21,7 @@ func (a nodeAdvisor) providerMissing() {
 		a.fix("The stock AMIs carry AWS's provider. If this one does, give the kubelet --image-credential-provider-config="+eksProvider+
 			"/config.json and --image-credential-provider-bin-dir="+eksProvider+".", "")
 	case distro.K3s, distro.RKE2:
-		a.fix("Put AWS's ecr-credential-provider in /var/lib/rancher/credentialprovider/bin, and its config.yaml beside that directory.", "")
+		a.fix("Put AWS's ecr-credential-provider in /var/lib/rancher/credentialprovider/bin, and its config.yaml beside that directory.", a.restartCommand("kubelet"))
 	default:
 		a.fix("Install AWS's ecr-credential-provider and a CredentialProviderConfig, and name them in the kubelet's "+
 			"--image-credential-provider-bin-dir and --image-credential-provider-config.", "")
@@ -46,12 +46,16 @@ func (a nodeAdvisor) lastingProviderChange() string {
 	case distro.Talos:
 		return "Make the change under machine.kubelet.credentialProviderConfig in the machine configuration."
 	default:
-		return "Make the same change in the machine image or the user data, or the next node will have the same fault."
+		return changeAtSource
 	}
 }
 
 func (a nodeAdvisor) providerUnmatched() {
-	a.fix("Add "+a.registry+" to the provider's matchImages in "+a.file+". The kubelet reads that file only when it starts.", a.restartCommand("kubelet"))
+	host := a.registry
+	if a.ref.IsZero() {
+		host = "the registry (for ECR, *.dkr.ecr.*.amazonaws.com)"
+	}
+	a.fix("Add "+host+" to the provider's matchImages in "+a.file+". The kubelet reads that file only when it starts.", a.restartCommand("kubelet"))
 	a.prevent(a.lastingProviderChange(), "")
 }
 
@@ -61,8 +65,15 @@ func (a nodeAdvisor) providerIncompatible() {
 }
 
 func (a nodeAdvisor) providerUntrusted() {
-	files := a.providerPath + " " + path.Dir(a.providerPath) + " " + a.file + " " + path.Dir(a.file)
+	files := withDirectory(a.providerPath) + " " + withDirectory(a.file)
 	a.fix("See that no one has changed them, then leave them to root alone.", "sudo chown root "+files+"\nsudo chmod go-w "+files)
+}
+
+func withDirectory(file string) string {
+	if !path.IsAbs(file) { // a placeholder, whose directory is not the working one
+		return file + " " + file + "_DIR"
+	}
+	return file + " " + path.Dir(file)
 }
 
 func (a nodeAdvisor) dockerHelperIgnored() {
@@ -76,7 +87,7 @@ func (a nodeAdvisor) dockerHelperIgnored() {
 }
 
 func (a nodeAdvisor) credentialsStale() {
-	a.fix("Restart the kubelet, which empties its cache. Running pods carry on.", a.restart("kubelet"))
+	a.fix("Restart the kubelet, which empties its cache. Running pods carry on.", a.restartCommand("kubelet"))
 	a.prevent("Keep the provider's defaultCacheDuration, and any cacheDuration that it answers with, well below the life of its tokens.", "")
 }
 
@@ -99,9 +110,9 @@ func (a nodeAdvisor) providerBroken() {
 	case a.isECR:
 		a.fix("See that the node has an instance role, and that the role can get a token.", a.ecrPassword()+" >/dev/null")
 	}
-	a.fix("Run the provider as the kubelet does, to see its whole error. This discards the token.",
-		`echo '{"apiVersion":"credentialprovider.kubelet.k8s.io/v1","kind":"CredentialProviderRequest","image":"`+a.repository+`"}' \`+
-			"\n  | sudo "+a.providerPath+" >/dev/null")
+	a.fix("Run the provider, with any env that its configuration gives, to see its whole error. This discards the token.",
+		`echo '{"apiVersion":"`+a.providerAPI+`","kind":"CredentialProviderRequest","image":"`+a.repository+`"}' \`+
+			"\n  | sudo "+a.providerCommand+" >/dev/null")
 }
 
 func (a nodeAdvisor) registryOutOfReach() {

@@ -4,7 +4,7 @@ import "github.com/surepull/surepull/internal/distro"
 
 func (a nodeAdvisor) sandboxUnpinned() {
 	if a.canPin && !a.offline && a.runtime == distro.Containerd && !a.immutable() {
-		a.fix("Pin it (or: surepull keep --once). Before 1.6.25 and 1.7.10, containerd sees the label only after a restart.",
+		a.fix("Pin it (or: surepull keep --once). Before 1.6.25 and 1.7.10, containerd sees the label only after a restart; before 1.6.22 and 1.7.3, never.",
 			a.ctr()+" images label "+a.image+" io.cri-containerd.pinned=pinned")
 	} else if !a.offline {
 		a.fix("Keep the disk below the collector's threshold until the node is replaced or protected.", "")
@@ -35,14 +35,14 @@ func (a nodeAdvisor) protectSandbox() {
 }
 
 func (a nodeAdvisor) sandboxUnobtainable() {
-	if !a.offline && a.runtime == distro.Containerd {
+	if !a.offline && a.runtime == distro.Containerd && !a.immutable() {
 		a.fix("Save a copy while the node still has it.", a.ctr()+" images export pause.tar "+a.image)
 	}
 	a.protectSandbox()
 }
 
 func (a nodeAdvisor) sandboxNameUnusable() {
-	a.fix("Spell the sandbox image in full, with a tag or a digest but not both: "+a.image+".", a.restartCommand(a.service))
+	a.fix("Spell the sandbox image in full, with a tag or a digest but not both: "+a.image+".", a.reloadCommand())
 	a.prevent("Run containerd 2.3.4 or later. "+a.lastingRuntimeChange(), "")
 }
 
