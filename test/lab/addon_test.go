@@ -310,10 +310,7 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 			defer l.ECR.Inject(func(r *fakeecr.Request) bool {
 				return r.Reference == silent && r.Caller != nil && r.Caller != l.operator
 			}, fakeecr.Hang)()
-			run := l.Start(t, "stalled", l.command("upgrade", "coredns", "--yes", "--version", silent, "--timeout", "3s"))
-			if code := run.Wait(t); code != 1 || !strings.Contains(run.Log(), "rollout-stalled") {
-				t.Errorf("exit code %d:\n%s", code, run.Log())
-			}
+			l.says(t, "upgrade coredns --yes --timeout 3s --version "+silent, 1, "rollout-stalled")
 			if got := corefile(); got != addonCorefile || mayListSlices() {
 				t.Errorf("the role is not as it was, or the Corefile:\n%s", got)
 			}
