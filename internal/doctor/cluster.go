@@ -28,11 +28,6 @@ type Group struct {
 	distribution distro.Distribution
 }
 
-var poolLabels = []string{
-	"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name", "karpenter.sh/nodepool", "kops.k8s.io/instancegroup",
-	"cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool",
-}
-
 // AuditCluster lists the nodes whose releases put their sandbox image at risk, now or after an upgrade.
 func AuditCluster(nodes []corev1.Node, upgrade Upgrade) Report {
 	groups := groupNodes(nodes)
@@ -54,11 +49,8 @@ func groupNodes(nodes []corev1.Node) []Group {
 	index := map[[4]string]int{}
 	for _, n := range nodes {
 		info := n.Status.NodeInfo
-		g := Group{OS: info.OSImage, Kubelet: info.KubeletVersion, Runtime: info.ContainerRuntimeVersion}
+		g := Group{Pool: distro.NodeGroup(n.Labels), OS: info.OSImage, Kubelet: info.KubeletVersion, Runtime: info.ContainerRuntimeVersion}
 		g.distribution = distro.OfNode(n.Labels, info.OSImage, info.KubeletVersion)
-		for _, label := range poolLabels {
-			g.Pool = cmp.Or(g.Pool, n.Labels[label])
-		}
 		if _, seen := index[g.key()]; !seen {
 			index[g.key()], groups = len(groups), append(groups, g)
 		}

@@ -123,6 +123,7 @@ func TestDoctorPassesHealthyNodes(t *testing.T) {
 				t.Run("offline", func(t *testing.T) { doctorOffline(t, l, healthy) })
 				t.Run("from a container", func(t *testing.T) { doctorFromAContainer(t, l) })
 				t.Run("without root", func(t *testing.T) { doctorWithoutRoot(t, l) })
+				t.Run("with a setting appended", func(t *testing.T) { doctorWithARepeatedSetting(t, l, node) })
 			})
 		})
 	}
@@ -154,6 +155,12 @@ func doctorWithoutRoot(t *testing.T, l *lab.Lab) {
 			t.Errorf("want %q in:\n%s", want, result)
 		}
 	}
+}
+
+func doctorWithARepeatedSetting(t *testing.T, l *lab.Lab, node *lab.Node) {
+	l.WriteFile(t, lab.KubeletConfig, l.ReadFile(t, lab.KubeletConfig)+"maxPods: 50\nmaxPods: 60\n")
+	node.RestartKubelet(t)
+	runDoctor(t, l).mustBeHealthy(t)
 }
 
 func TestDoctorNamesARoleWithoutECRRights(t *testing.T) {
