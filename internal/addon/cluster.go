@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kballard/go-shellquote"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +27,17 @@ type Cluster struct {
 	*cluster.Client
 	Identity
 	Resolver *Resolver
+	// Flags are the --kubeconfig and --context with which the user chose it, each followed by its value.
+	Flags []string
+}
+
+// command returns a command to suggest. Without the flags it could change another cluster.
+func (c *Cluster) command(words ...string) string {
+	return shellquote.Join(slices.Concat(words, c.Flags)...)
+}
+
+func (c *Cluster) commandTo(action Action, a Addon) string {
+	return c.command("surepull", "addon", string(action), a.Name)
 }
 
 // surroundings are what an add-on's image has to suit.
@@ -215,6 +227,20 @@ func (c *Cluster) installation(ctx context.Context, a Addon) (installation, erro
 		return installation{}, err
 	}
 	return newInstallation(a, pods, s)
+}
+
+// runningTags returns the tags of the add-on's container in those of the pods that have started.
+func (in installation) runningTags(pods []corev1.Pod) []string {
+	var tags []string
+	for _, pod := range pods {
+		for _, container := range pod.Spec.Containers {
+			if container.Name == in.container.Name && pod.Status.Phase == corev1.PodRunning {
+				tags = append(tags, tagOf(container.Image))
+			}
+		}
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
 }
 
 // skew returns how that version of the add-on would break the skew policy here.

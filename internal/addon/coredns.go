@@ -39,13 +39,29 @@ func (u *upgrade) planCorefile(ctx context.Context) error {
 	if !ok {
 		return refuse("%s has no key %s: %s", object, key, byHand)
 	}
-	after, notes, err := migrateCorefile(before, u.version, u.target)
+	pods, err := u.cluster.podsOf(ctx, u.pods)
+	if err != nil {
+		return err
+	}
+	after, notes, err := migrateCorefile(before, u.corefileVersion(pods), u.target)
 	if err != nil {
 		return refuse("%s, %s: %v: %s", object, key, err, byHand)
 	}
 	u.plan.Notes = append(u.plan.Notes, notes...)
 	u.add(configMap, Change{Object: object, Field: fieldData, Key: key, Before: []string{before}, After: []string{after}})
 	return nil
+}
+
+// corefileVersion returns the version that the Corefile was written for. After a change
+// of the image alone has failed, that is the one in the pods that still serve, not the template's.
+func (in installation) corefileVersion(pods []corev1.Pod) Version {
+	oldest := in.version
+	for _, tag := range in.runningTags(pods) {
+		if v, ok := ParseVersion(tag); ok && v.compare(oldest) < 0 {
+			oldest = v
+		}
+	}
+	return oldest
 }
 
 // corefileSource follows the container's -conf flag to the ConfigMap and key that are mounted there.

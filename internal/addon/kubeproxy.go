@@ -63,7 +63,7 @@ func adaptKubeProxy(container corev1.Container, to Version) (corev1.Container, [
 	if !to.Minimal && (to.Build == 0 || !to.atLeast(1, 34, 0)) {
 		return container, d.notes, nil
 	}
-	words, ok := withoutShell(*script)
+	words, ok := withoutShell(*script, container.Env)
 	if !ok {
 		return container, append(d.notes, "kube-proxy is started by a shell script, and EKS's minimal images may have no shell."), nil
 	}
@@ -85,9 +85,12 @@ func shellScript(c *corev1.Container) *string {
 }
 
 // withoutShell returns the words of a script that does no more than start kube-proxy and redirect its log.
-func withoutShell(script string) ([]string, bool) {
+func withoutShell(script string, env []corev1.EnvVar) ([]string, bool) {
 	script = strings.TrimSpace(logRedirection.ReplaceAllString(strings.ReplaceAll(script, "\\\n", " "), ""))
 	words, err := shellquote.Split(strings.TrimPrefix(script, "exec "))
+	for _, variable := range env { // the kubelet fills these in, not the shell
+		script = strings.ReplaceAll(script, "$("+variable.Name+")", "")
+	}
 	return words, err == nil && len(words) > 0 && path.Base(words[0]) == "kube-proxy" && !strings.ContainsAny(script, "$`;&|<>*#\n")
 }
 

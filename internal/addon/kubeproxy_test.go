@@ -27,10 +27,13 @@ func TestAdaptKubeProxy(t *testing.T) {
 			[]string{"kube-proxy", "--conntrack-max-per-core=0", "--metrics-port=1"}, []string{"kube-proxy", "--conntrack-max-per-core=0", "--metrics-port=1"}},
 		{"a minimal image gets no shell", "v1.25.6-minimal-eksbuild.1", shell(first), []string{"kube-proxy", "--oom-score-adj=-998", "--v=2"}},
 		{"nor one that has lost the suffix", "v1.34.0-eksbuild.1", shell("exec kube-proxy --v=2"), []string{"kube-proxy", "--v=2"}},
+		{"the kubelet's variables need no shell", "v1.34.0-eksbuild.1",
+			shell("kube-proxy --hostname-override=$(NODE_NAME)"), []string{"kube-proxy", "--hostname-override=$(NODE_NAME)"}},
+		{"but a command's output does", "v1.34.0-eksbuild.1", shell("kube-proxy --hostname-override=$(hostname)"), shell("kube-proxy --hostname-override=$(hostname)")},
 		{"a script that needs its shell keeps it", "v1.34.0-eksbuild.1", shell("kube-proxy --master=$URL"), shell("kube-proxy --master=$URL")},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got, _, err := adaptKubeProxy(corev1.Container{Command: test.command}, parsed(test.to))
+			got, _, err := adaptKubeProxy(corev1.Container{Command: test.command, Env: []corev1.EnvVar{{Name: "NODE_NAME"}}}, parsed(test.to))
 			if diff := cmp.Diff(test.want, got.Command); diff != "" || err != nil {
 				t.Errorf("%v (-want +got):\n%s", err, diff)
 			}

@@ -111,11 +111,15 @@ func (c *Cluster) handOver(by Manager, in installation, to Version) finding.Reme
 		if region := c.region(in); region != "" {
 			words = append(words, "--region", region)
 		}
+		if c.Profile != "" {
+			words = append(words, "--profile", c.Profile)
+		}
 		return finding.Remedy{Purpose: finding.Fix, Text: "Have EKS make the change, here or wherever the add-on is declared.", Command: shellquote.Join(words...)}
 	case named:
+		command := c.command("helm", "get", "values", "--all", "--namespace", Namespace, release)
 		return finding.Remedy{
 			Purpose: finding.Fix, Text: "Put the change above into the release's values, and run helm upgrade. To see them:",
-			Command: shellquote.Join("helm", "get", "values", "--all", "--namespace", Namespace, release),
+			Command: strings.Replace(command, " --context ", " --kube-context ", 1),
 		}
 	default:
 		return finding.Remedy{Purpose: finding.Fix, Text: fmt.Sprintf("Make the change above in the source that %s applies.", by)}

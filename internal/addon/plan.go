@@ -63,13 +63,20 @@ type Plan struct {
 	Remedies  []finding.Remedy `json:"remedies"`
 
 	addon Addon
-	state state
+	// undo is the command that rolls the add-on back.
+	undo string
+	// newest says that To is the recommended image, and that no note casts doubt on that.
+	newest bool
+	state  state
 	// savedState is the text of the state that the cluster held when the plan was made.
 	savedState string
 }
 
 func (c *Cluster) newPlan(a Addon, action Action) *Plan {
-	return &Plan{Report: finding.NewReport(nil), Addon: a.Name, Context: c.Context, Action: action, Outcome: Planned, addon: a}
+	return &Plan{
+		Report: finding.NewReport(nil), Addon: a.Name, Context: c.Context, Action: action, Outcome: Planned,
+		addon: a, undo: c.commandTo(Rollback, a),
+	}
 }
 
 // Stop records why the plan goes no further, with nothing changed.
@@ -107,6 +114,20 @@ func platformNames(platforms []registry.Platform) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// confirmUnneeded stands between a plan that changes nothing and the word that all is well.
+func (c *Cluster) confirmUnneeded(ctx context.Context, p *Plan, in installation) error {
+	if in.pods.complete() {
+		p.Outcome = Unneeded
+		return nil
+	}
+	pods, err := c.podsOf(ctx, in.pods)
+	if err != nil {
+		return err
+	}
+	p.Findings = append(p.Findings, c.explain(ctx, in.addon, in.pods, currentPods(in.pods, pods)))
+	return refuse("%s already names %s, but has %s", in.addon.workload, tagOf(in.image.String()), in.pods.tally)
 }
 
 // rehearse has the API server try the changes without keeping them, so that a missing

@@ -15,18 +15,18 @@ func (c *Cluster) PlanRollback(ctx context.Context, a Addon) *Plan {
 	if p.state, p.savedState, err = c.loadState(ctx, a); err != nil {
 		return p.finish(err)
 	}
-	switch p.state.Phase {
-	case "":
+	if p.state.Phase == "" {
 		return p.finish(refuse("there is nothing to roll back: surepull has saved no upgrade of %s in this cluster", a.Name))
-	case phaseRolledBack:
-		p.Outcome = Unneeded
-		return p
-	default:
-		in, err := c.installation(ctx, a)
-		if err != nil {
-			return p.finish(err)
-		}
+	}
+	switch in, err := c.installation(ctx, a); {
+	case err != nil:
+		return p.finish(err)
+	case p.state.Phase != phaseRolledBack:
 		return p.finish(c.prepareRollback(ctx, p, in))
+	case in.image.String() != p.state.From:
+		return p.finish(refuse("there is nothing to roll back: the last upgrade is over, and someone else has set the image to %s", in.image))
+	default:
+		return p.finish(c.confirmUnneeded(ctx, p, in))
 	}
 }
 
@@ -40,7 +40,12 @@ func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation)
 	if p.Changes, left, err = c.undoing(ctx, p.state); err != nil {
 		return err
 	}
-	if len(left) > 0 {
+	switch taken := slices.ContainsFunc(left, isImage); {
+	case taken && !p.state.unfinished():
+		return refuse("%s", leftAlone(left)) // and the state stays, for when they have put it back
+	case taken:
+		p.note("This only closes the unfinished upgrade: %s.", leftAlone(left))
+	case len(left) > 0:
 		p.note("This rollback is partial: %s.", leftAlone(left))
 	}
 	if !slices.ContainsFunc(p.Changes, isImage) {
@@ -50,6 +55,8 @@ func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation)
 	switch result, failure := c.pulls(ctx, in, old); {
 	case failure == nil:
 		p.verified(result, in)
+	case failure.Failure.Conclusive() && p.state.unfinished():
+		return fmt.Errorf("there is no way back (to be free to choose another image, delete ConfigMap %s/%s): %w", Namespace, stateName(p.addon), failure)
 	case failure.Failure.Conclusive():
 		return fmt.Errorf("there is no way back (choose an image that exists with surepull addon upgrade --version): %w", failure)
 	default:
@@ -64,9 +71,13 @@ func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation)
 }
 
 // stillUnmanaged refuses to go on with saved changes once a tool has adopted the add-on.
-// Not knowing is no reason to stop: that was settled when the upgrade began.
+// Not knowing is only noted: the question was settled when the upgrade began.
 func (c *Cluster) stillUnmanaged(ctx context.Context, p *Plan, in installation) error {
-	if p.ManagedBy, _ = c.manager(ctx, in); p.ManagedBy != (Manager{}) {
+	var err error
+	if p.ManagedBy, err = c.manager(ctx, in); err != nil {
+		p.note("%s was self-managed when the upgrade began. Whether EKS has adopted it since is not known: %v.", p.Addon, err)
+	}
+	if p.ManagedBy != (Manager{}) {
 		return refuse("%s is now managed by %s: make the change there, and delete ConfigMap %s/%s", p.Addon, p.ManagedBy, Namespace, stateName(p.addon))
 	}
 	return nil
@@ -96,11 +107,12 @@ func undoable(changes []Change, standings []standing) (undo, left []Change) {
 		// The old flags and Corefile suit the old image, and could break the one that someone has chosen since.
 		return nil, left
 	}
-	// The old pods need their Corefile from the start, and the new ones their role to the end.
+	// The old pods need their Corefile from the start.
 	return inOrder(undo, kindConfigMap, kindDeployment, kindDaemonSet, kindClusterRole), left
 }
 
 func isImage(c Change) bool { return c.Field == fieldImage }
+func isRule(c Change) bool  { return c.Field == fieldRule }
 
 func leftAlone(left []Change) string {
 	names := make([]string, len(left))

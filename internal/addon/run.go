@@ -32,7 +32,7 @@ func (c *Cluster) Run(ctx context.Context, p *Plan, options RunOptions) {
 	case p.Outcome == Planned:
 		p.Stop(err)
 	case ctx.Err() != nil:
-		p.Reason = "interrupted; " + r.howToFinish()
+		p.Reason = r.unfinished(errors.New("interrupted")).Error()
 	default:
 		p.Reason = scrub.Text(err.Error())
 	}
@@ -77,15 +77,17 @@ func (r *run) upgrade(ctx context.Context) error {
 	p.Outcome = Failed // until it is known to be otherwise
 	r.Say(fmt.Sprintf("saved the previous state in ConfigMap %s/%s", Namespace, stateName(p.addon)))
 	failure := r.rollOut(ctx, p.Changes, watcher{settle: r.Settle, failFast: true})
-	switch {
+	switch _, podsFailed := errors.AsType[*rolloutError](failure); {
 	case failure == nil:
 		if err := r.enter(ctx, phaseUpgraded); err != nil {
-			return fmt.Errorf("the rollout is complete, but: %w; %s", err, r.howToFinish())
+			return r.unfinished(fmt.Errorf("the rollout is complete, but: %w", err))
 		}
 		p.Outcome = Upgraded
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case p.state.NoWayBack && !podsFailed:
+		return r.unfinished(failure) // some of the changes may not have been made
 	case p.state.NoWayBack:
 		// The upgrade is over, so that the next one may choose another image.
 		return errors.Join(fmt.Errorf("%w; it was not rolled back, because the old image does not pull", failure), r.enter(ctx, phaseUpgraded))
@@ -101,24 +103,29 @@ func (r *run) rollBack(ctx context.Context) error {
 	const settle = 2 * time.Second // the old image is no stranger
 	p := r.plan
 	if err := r.enter(ctx, phaseRollingBack); err != nil {
-		return fmt.Errorf("%w; %s", err, r.howToFinish())
+		return r.unfinished(err)
 	}
 	p.Outcome = Failed
 	undo, left, err := r.cluster.undoing(ctx, p.state)
+	// The new pods need their role for as long as they serve.
+	role := slices.DeleteFunc(slices.Clone(undo), func(c Change) bool { return !isRule(c) })
 	if err == nil {
-		err = r.write(ctx, undo)
+		err = r.write(ctx, slices.DeleteFunc(undo, isRule))
 	}
 	if err != nil {
-		return fmt.Errorf("%w; %s", err, r.howToFinish())
+		return r.unfinished(err)
 	}
 	var unwell error
 	if !slices.ContainsFunc(left, isImage) {
 		// Failing pods are expected here, until they have been replaced.
 		unwell = r.rollOut(ctx, nil, watcher{settle: settle})
 	}
+	if err := r.write(ctx, role); err != nil {
+		return r.unfinished(err)
+	}
 	// All is undone that can be, so pods that stay unwell must not bar the next upgrade.
 	if err := r.enter(ctx, phaseRolledBack); err != nil {
-		return fmt.Errorf("%w; %s", err, r.howToFinish())
+		return r.unfinished(err)
 	}
 	switch {
 	case unwell != nil:
@@ -142,6 +149,9 @@ func (r *run) rollOut(ctx context.Context, changes []Change, w watcher) error {
 	w.cluster, w.addon, w.changes, w.timeout, w.say = r.cluster, r.plan.addon, changes, r.Timeout, r.Say
 	err := w.watch(ctx)
 	if failure, ok := errors.AsType[*rolloutError](err); ok {
+		if r.plan.state.Phase == phaseRollingBack {
+			failure.finding.Summary = "In the rollback: " + failure.finding.Summary
+		}
 		r.plan.Findings = append(r.plan.Findings, failure.finding)
 	}
 	return err
@@ -165,9 +175,10 @@ func (r *run) enter(ctx context.Context, next phase) error {
 	return r.cluster.saveState(ctx, r.plan.addon, r.plan.state)
 }
 
-func (r *run) howToFinish() string {
+// unfinished adds to an error how to go on from where it has stopped the run.
+func (r *run) unfinished(err error) error {
 	if r.plan.state.Phase == phaseUpgrading || r.plan.state.Phase == phaseUpgraded {
-		return fmt.Sprintf("run this again to finish the upgrade, or undo it with: surepull addon rollback %s", r.plan.Addon)
+		return fmt.Errorf("%w; run this again to finish the upgrade, or undo it with: %s", err, r.plan.undo)
 	}
-	return "finish the rollback with: surepull addon rollback " + r.plan.Addon
+	return fmt.Errorf("%w; finish the rollback with: %s", err, r.plan.undo)
 }

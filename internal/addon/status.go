@@ -136,7 +136,7 @@ func (c *Cluster) addonStatus(ctx context.Context, a Addon, around surroundings)
 		s.findings = append(s.findings, skewFinding(in.image.String(), s.Skew))
 	}
 	if saved, _, err := c.loadState(ctx, a); !s.missed(err) && saved.unfinished() {
-		s.findings = append(s.findings, unfinishedFinding(a, saved))
+		s.findings = append(s.findings, c.unfinishedFinding(a, saved))
 	}
 	return s
 }
@@ -188,15 +188,7 @@ func (c *Cluster) checkPods(ctx context.Context, s *Status, in installation) {
 	if s.missed(err) {
 		return
 	}
-	for _, pod := range pods {
-		for _, container := range pod.Spec.Containers {
-			if container.Name == in.container.Name && pod.Status.Phase == corev1.PodRunning {
-				s.Running = append(s.Running, tagOf(container.Image))
-			}
-		}
-	}
-	slices.Sort(s.Running)
-	s.Running = slices.Compact(s.Running)
+	s.Running = in.runningTags(pods)
 	if in.pods.complete() {
 		return
 	}
@@ -228,14 +220,14 @@ func (c *Cluster) recommend(ctx context.Context, s *Status, in installation) {
 	s.Recommended, s.Outdated = &best, in.version != (Version{}) && in.version.compare(best.version) < 0
 }
 
-func unfinishedFinding(a Addon, saved state) finding.Finding {
+func (c *Cluster) unfinishedFinding(a Addon, saved state) finding.Finding {
 	f := finding.New(finding.AddonUnfinished)
 	f.Images, f.FirstSeen, f.LastSeen = []string{saved.To}, saved.Started, saved.Started
 	f.Evidence = evidence(stateName(a), fmt.Sprintf("%s: the upgrade from %s to %s", saved.Phase, tagOf(saved.From), tagOf(saved.To)))
 	if saved.Phase == phaseUpgrading {
-		f.Remedies = append(f.Remedies, finding.Remedy{Purpose: finding.Fix, Text: "Finish the upgrade.", Command: "surepull addon upgrade " + a.Name})
+		f.Remedies = append(f.Remedies, finding.Remedy{Purpose: finding.Fix, Text: "Finish the upgrade.", Command: c.commandTo(Upgrade, a)})
 	}
-	f.Remedies = append(f.Remedies, finding.Remedy{Purpose: finding.Fix, Text: "Go back to the old version.", Command: "surepull addon rollback " + a.Name})
+	f.Remedies = append(f.Remedies, finding.Remedy{Purpose: finding.Fix, Text: "Go back to the old version.", Command: c.commandTo(Rollback, a)})
 	return f
 }
 

@@ -13,7 +13,8 @@ func TestClustersSideBySide(t *testing.T) {
 	proxy := func(tag string, verdict Verdict, running ...string) []Status {
 		return []Status{{
 			Name: "kube-proxy", Installed: true, Tag: tag, Running: running, Ready: 2, Wanted: 2, ManagedBy: "self",
-			Images: []ImageStatus{{Status: verdict}}, Platforms: []string{"linux/amd64"}, Recommended: &Resolution{Tag: "v1.16.12"}, Outdated: tag == "v1.16.8",
+			Images: []ImageStatus{{Status: verdict}}, Platforms: []string{"linux/amd64"}, Outdated: tag == "v1.16.8",
+			Recommended: &Resolution{Tag: "v1.16.12", Notes: []string{"Found by a search."}},
 		}}
 	}
 	clusters := []ClusterStatus{
@@ -33,6 +34,7 @@ kube-proxy      v1.16.8                   v1.16.13
   skew          ✓ supported               ✓ supported
   managed by    self                      self
 
+· kube-proxy: Found by a search.
 ? gone: no route to host
 
 `

@@ -55,10 +55,13 @@ func (p *Plan) WriteOutcome(out *report.Printer) {
 		out.Mark(report.Noted, "This was a dry run: nothing was changed.")
 	case p.Outcome == Unneeded && p.Action == Rollback:
 		out.Mark(report.Passed, "The last upgrade of "+p.Addon+" has already been rolled back.")
+	case p.Outcome == Unneeded && !p.newest:
+		out.Mark(report.Passed, fmt.Sprintf("%s already runs %s, which pulls on %s, and its pods are ready.", p.Addon, tagOf(p.To), strings.Join(p.Platforms, ", ")))
 	case p.Outcome == Unneeded:
 		out.Mark(report.Passed, fmt.Sprintf("%s is up to date: %s pulls on %s, and its pods are ready.", p.Addon, p.To, strings.Join(p.Platforms, ", ")))
 	case p.Outcome == Upgraded:
-		out.Mark(report.Passed, fmt.Sprintf("%s runs %s. To undo this: surepull addon rollback %s", p.Addon, tagOf(p.To), p.Addon))
+		out.Mark(report.Passed, fmt.Sprintf("%s runs %s. To undo this:", p.Addon, tagOf(p.To)))
+		out.Line("    ", out.Paint(report.Code, p.undo))
 	case p.Outcome == Refused:
 		out.Mark(report.Failed, "Nothing was changed: "+p.Reason)
 	case p.Outcome == Unchecked:
@@ -91,6 +94,10 @@ var statusRows = []struct {
 // WriteText writes the clusters side by side, and then what is wrong with them.
 func (r StatusReport) WriteText(out *report.Printer) {
 	writeTable(out, r.table())
+	notes := r.notes()
+	for _, note := range notes {
+		out.Mark(report.Noted, note)
+	}
 	for _, c := range r.Clusters {
 		if c.Error != "" {
 			out.Mark(report.Unknown, c.Context+": "+c.Error)
@@ -101,10 +108,24 @@ func (r StatusReport) WriteText(out *report.Printer) {
 			}
 		}
 	}
-	if r.Incomplete() {
+	if r.Incomplete() || len(notes) > 0 {
 		out.Line()
 	}
 	out.Findings(r.Findings)
+}
+
+// notes returns, once each, what qualifies the recommendations.
+func (r StatusReport) notes() []string {
+	var notes []string
+	for _, c := range r.Clusters {
+		for _, s := range c.Addons {
+			for _, note := range cmp.Or(s.Recommended, &Resolution{}).Notes {
+				notes = append(notes, s.Name+": "+note)
+			}
+		}
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
 }
 
 func (r StatusReport) table() [][]cell {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -82,15 +81,7 @@ func troubleOf(pod *corev1.Pod, looping bool) (trouble, bool) {
 	return trouble{}, false
 }
 
-// diagnose says why a set is not complete.
-func (c *Cluster) diagnose(ctx context.Context, a Addon, set podSet) (finding.Finding, error) {
-	pods, err := c.podsOf(ctx, set)
-	if err != nil {
-		return finding.Finding{}, err
-	}
-	return c.explain(ctx, a, set, currentPods(set, pods)), nil
-}
-
+// explain says why a set is not complete.
 func (c *Cluster) explain(ctx context.Context, a Addon, set podSet, pods []corev1.Pod) finding.Finding {
 	const shown = 20
 	f := finding.New(finding.RolloutStalled)
@@ -118,7 +109,7 @@ func (c *Cluster) explain(ctx context.Context, a Addon, set podSet, pods []corev
 	}
 	f.Remedies = []finding.Remedy{{
 		Purpose: finding.Decide, Text: "See what the cluster said of the pods.",
-		Command: "kubectl get events --namespace " + Namespace + " --field-selector type=Warning",
+		Command: c.command("kubectl", "get", "events", "--namespace", Namespace, "--field-selector", "type=Warning"),
 	}}
 	return f
 }
@@ -136,7 +127,7 @@ func (c *Cluster) explainPod(ctx context.Context, pod *corev1.Pod, t trouble) fi
 		// A back-off says only that an earlier pull failed. The reason is in an event.
 		f = pullFinding(pod, image, append([]string{t.status.State.Waiting.Message}, c.warnings(ctx, pod)...))
 	} else {
-		f = crashFinding(pod, t.status, c.lastWords(ctx, pod, t.status))
+		f = c.crashFinding(ctx, pod, t.status)
 	}
 	f.Images, f.Pods, f.Nodes = []string{image}, []string{Namespace + "/" + pod.Name}, []string{pod.Spec.NodeName}
 	return f
@@ -154,7 +145,7 @@ func pullFinding(pod *corev1.Pod, image string, messages []string) finding.Findi
 	return f
 }
 
-func crashFinding(pod *corev1.Pod, status corev1.ContainerStatus, log []string) finding.Finding {
+func (c *Cluster) crashFinding(ctx context.Context, pod *corev1.Pod, status corev1.ContainerStatus) finding.Finding {
 	f := finding.New(finding.RolloutCrashed)
 	f.Count = int(status.RestartCount) + 1
 	if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
@@ -162,10 +153,10 @@ func crashFinding(pod *corev1.Pod, status corev1.ContainerStatus, log []string) 
 	} else if status.State.Waiting != nil {
 		f.Evidence = evidence(pod.Name, status.State.Waiting.Message)
 	}
-	f.Evidence = append(f.Evidence, evidence("log", log...)...)
+	f.Evidence = append(f.Evidence, evidence("log", c.lastWords(ctx, pod, status)...)...)
 	f.Remedies = []finding.Remedy{{
 		Purpose: finding.Decide, Text: "Compare the flags and settings with this version's release notes. While the pod exists, its whole log is at:",
-		Command: shellquote.Join("kubectl", "logs", "--namespace", Namespace, pod.Name, "--container", status.Name, "--previous"),
+		Command: c.command("kubectl", "logs", "--namespace", Namespace, pod.Name, "--container", status.Name, "--previous"),
 	}}
 	return f
 }

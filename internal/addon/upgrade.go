@@ -91,19 +91,36 @@ func (u *upgrade) begin(ctx context.Context) error {
 		return err
 	}
 	if len(p.Changes) == 0 {
-		return u.confirmHealthy(ctx)
+		return c.confirmUnneeded(ctx, p, u.installation)
 	}
 	if err := u.checkOwnership(managerErr); err != nil {
 		return err
 	}
+	p.state = state{Phase: phaseUpgrading, Started: time.Now().UTC().Truncate(time.Second), From: p.From, To: p.To, Changes: p.Changes}
 	if err := u.checkRollout(); err != nil {
 		return err
 	}
-	p.state = state{
-		Phase: phaseUpgrading, Started: time.Now().UTC().Truncate(time.Second),
-		From: p.From, To: p.To, NoWayBack: u.oldFailure != nil && u.oldFailure.Failure.Conclusive(), Changes: p.Changes,
-	}
 	return c.rehearse(ctx, u.installation, p.Changes)
+}
+
+// chooseTag returns the tag that was asked for, or the recommended one, or the cluster's own if that is as good.
+func (u *upgrade) chooseTag(ctx context.Context, query Query) (string, error) {
+	if u.Tag != "" {
+		return u.Tag, nil
+	}
+	best, err := u.cluster.Resolver.Resolve(ctx, query)
+	u.plan.Notes, u.plan.newest = append(u.plan.Notes, best.Notes...), len(best.Notes) == 0
+	tooNew := u.Addon == KubeProxy && u.version.line().compare(u.server.line()) > 0
+	switch {
+	case err != nil || u.version.compare(best.version) < 0 || tooNew:
+		return best.Tag, err
+	case u.oldFailure == nil:
+		return u.image.Tag(), nil
+	case u.oldFailure.Failure.Conclusive():
+		return best.Tag, nil
+	default: // going back is right only from an image that is known not to be there
+		return "", u.oldFailure
+	}
 }
 
 // chooseImage settles on an image that pulls, in the repository that the cluster already uses.
@@ -112,38 +129,28 @@ func (u *upgrade) chooseImage(ctx context.Context) error {
 	query := c.query(u.installation, p.ManagedBy)
 	var old registry.Result
 	old, u.oldFailure = c.pulls(ctx, u.installation, u.image)
-	tag := u.Tag
-	if tag == "" {
-		best, err := c.Resolver.Resolve(ctx, query)
-		p.Notes = append(p.Notes, best.Notes...)
-		if err != nil {
-			return err
-		}
-		tag = best.Tag
-		if u.version.compare(best.version) >= 0 && u.version.line().compare(u.ceiling()) <= 0 {
-			// Going back is right only from an image that is not there, so that has to be known.
-			if u.oldFailure == nil {
-				tag = u.image.Tag()
-			} else if !u.oldFailure.Failure.Conclusive() {
-				return u.oldFailure
-			}
-		}
+	tag, err := u.chooseTag(ctx, query)
+	if err != nil {
+		return err
 	}
 	u.target, _ = ParseVersion(tag)
-	image, result, failure := u.image, old, u.oldFailure
-	if tag != u.image.Tag() || failure != nil {
-		image = c.Resolver.open(ctx, u.image).image(tag)
-		result, failure = c.pulls(ctx, u.installation, image)
-	}
+	// The tag is asked for even if the cluster names it already: a digest beside it may be another version's.
+	image := c.Resolver.open(ctx, u.image).image(tag)
+	result, failure := c.pulls(ctx, u.installation, image)
 	p.To = image.String()
-	if failure.tagMissing() {
+	switch pinned, sameTag := u.image.Digest() != "", tag == u.image.Tag(); {
+	case failure.tagMissing() && sameTag && u.oldFailure == nil:
+		p.note("The tag %s has gone, so nothing shows that the pinned digest is that version.", tag)
+		p.To, p.newest, result = p.From, false, old
+	case failure.tagMissing():
 		return u.refuseMissing(c.Resolver.near(ctx, query, tag))
-	}
-	if failure != nil {
+	case failure != nil:
 		return failure
-	}
-	if u.image.Digest() != "" && image.Digest() == "" {
+	case pinned:
 		p.To += "@" + result.Digest.String()
+		if sameTag && p.To != p.From {
+			p.note("The cluster names %s, but pins a digest that is not that tag's.", tag)
+		}
 	}
 	p.verified(result, u.installation)
 	if faults := u.skew(u.target); len(faults) > 0 {
@@ -154,14 +161,6 @@ func (u *upgrade) chooseImage(ctx context.Context) error {
 		p.note("%s is older than the tag that the cluster names now.", tag)
 	}
 	return nil
-}
-
-// ceiling is the newest line on which the running version may stay.
-func (u *upgrade) ceiling() line {
-	if u.Addon == KubeProxy {
-		return u.server.line()
-	}
-	return u.version.line()
 }
 
 func (u *upgrade) refuseMissing(near []string) error {
@@ -212,20 +211,6 @@ func (u *upgrade) add(object metav1.Object, change Change) {
 	}
 }
 
-// confirmHealthy stands between the right tag and the words "up to date".
-func (u *upgrade) confirmHealthy(ctx context.Context) error {
-	if u.pods.complete() {
-		u.plan.Outcome = Unneeded
-		return nil
-	}
-	f, err := u.cluster.diagnose(ctx, u.Addon, u.pods)
-	if err != nil {
-		return err
-	}
-	u.plan.Findings = append(u.plan.Findings, f)
-	return refuse("%s already names the right image, but has %s", u.Addon.workload, u.pods.tally)
-}
-
 func (u *upgrade) checkOwnership(managerErr error) error {
 	p, what := u.plan, u.Addon.Name
 	for _, object := range u.touched {
@@ -251,18 +236,19 @@ func (u *upgrade) checkRollout() error {
 	if u.pods.frozen != "" {
 		return refuse("no pod of %s would be replaced, because %s, so a bad image would show only later", u.Addon.workload, u.pods.frozen)
 	}
+	p.state.NoWayBack = u.oldFailure != nil && u.oldFailure.Failure.Conclusive()
 	switch {
 	case u.oldFailure == nil:
 		p.WayBack = true
 	case !u.WithoutRollback:
 		return fmt.Errorf("there may be no way back: %w. To go on all the same, add --without-rollback", u.oldFailure)
-	case u.oldFailure.Failure.Conclusive():
+	case p.state.NoWayBack:
 		p.note("The old image does not pull, so a failed rollout will not be rolled back.")
 	default:
 		p.note("The old image could not be checked, so a rollback may fail too.")
 	}
 	if len(u.unready) > 0 && u.Addon.workload.Kind == kindDaemonSet {
-		p.note("The rollout cannot finish while a node is not ready: %s.", abridge(u.unready))
+		p.note("If a node stays not ready, the rollout will time out and count as failed: %s.", abridge(u.unready))
 	}
 	if u.pods.wanted == 0 {
 		p.note("%s has no pods, so nothing will show whether the new image starts.", u.Addon.workload)
@@ -273,23 +259,28 @@ func (u *upgrade) checkRollout() error {
 // resume takes up an interrupted upgrade, from its saved changes.
 func (u *upgrade) resume(ctx context.Context) error {
 	c, p := u.cluster, u.plan
-	const orElse = "surepull addon rollback"
 	p.Resumed, p.From, p.To, p.Changes = true, p.state.From, p.state.To, p.state.Changes
 	p.note("The upgrade that began at %s has not finished.", p.state.Started.Format(time.RFC3339))
 	image := imageref.MustParse(p.To) // decodeState has read it
 	if u.Tag != "" && u.Tag != image.Tag() {
-		return refuse("an upgrade to %s has not finished: run again without --version to finish it, or undo it with %s", image.Tag(), orElse)
+		return refuse("an upgrade to %s has not finished: run again without --version to finish it, or undo it with %s", image.Tag(), p.undo)
 	}
 	if err := c.stillUnmanaged(ctx, p, u.installation); err != nil {
 		return err
 	}
 	result, failure := c.pulls(ctx, u.installation, image)
 	if failure != nil {
-		return fmt.Errorf("the upgrade cannot be finished (undo it with %s): %w", orElse, failure)
+		return fmt.Errorf("the upgrade cannot be finished (undo it with %s): %w", p.undo, failure)
 	}
 	p.verified(result, u.installation)
+	// The old image may have gone since, and a failure must not be rolled back to that.
+	_, u.oldFailure = c.pulls(ctx, u.installation, imageref.MustParse(p.From))
+	u.WithoutRollback = u.WithoutRollback || p.state.NoWayBack
+	if err := u.checkRollout(); err != nil {
+		return err
+	}
 	if err := c.rehearse(ctx, u.installation, p.Changes); err != nil {
-		return fmt.Errorf("the upgrade cannot be finished (close it with %s): %w", orElse, err)
+		return fmt.Errorf("the upgrade cannot be finished (close it with %s): %w", p.undo, err)
 	}
 	return nil
 }

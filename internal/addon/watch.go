@@ -3,6 +3,7 @@ package addon
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,7 +41,8 @@ type watcher struct {
 	say      func(string)
 
 	said        string
-	furthest    int32
+	mostDone    int32
+	leastLeft   int32
 	progressed  time.Time
 	steadySince time.Time
 	restarts    map[types.UID]restartCount
@@ -51,6 +53,7 @@ type restartCount struct{ atFirst, now int32 }
 
 func (w *watcher) watch(ctx context.Context) error {
 	w.progressed, w.restarts, w.failingPull = time.Now(), map[types.UID]restartCount{}, map[types.UID]time.Time{}
+	w.leastLeft = math.MaxInt32
 	for {
 		set, pods, blind := w.look(ctx)
 		if blind == nil {
@@ -93,9 +96,7 @@ func (w *watcher) judge(ctx context.Context, set podSet, pods []corev1.Pod) (don
 		return false, nil
 	}
 	w.report(set.String())
-	if reached := set.updated + min(set.updated, set.available); reached > w.furthest {
-		w.furthest, w.progressed = reached, time.Now()
-	}
+	w.noteProgress(set.tally)
 	steady := set.complete()
 	for i := range pods {
 		pod := &pods[i]
@@ -116,6 +117,16 @@ func (w *watcher) judge(ctx context.Context, set podSet, pods []corev1.Pod) (don
 		w.steadySince = time.Now()
 	}
 	return time.Since(w.steadySince) >= w.settle, nil
+}
+
+// noteProgress counts two steps for each pod: to be updated, and to be ready.
+// It looks at the steps left as well as those done, because nodes come and go during a rollout.
+func (w *watcher) noteProgress(t tally) {
+	done := t.updated + min(t.updated, t.available)
+	left := 2*t.wanted - done
+	if done > w.mostDone || left < w.leastLeft {
+		w.mostDone, w.leastLeft, w.progressed = max(done, w.mostDone), min(left, w.leastLeft), time.Now()
+	}
 }
 
 // countRestarts reports whether the pod has restarted since the last look, and whether often since the first.

@@ -84,6 +84,12 @@ func TestWatch(t *testing.T) {
 		{name: "slow progress is progress", at: func(m *moment, s int) {
 			m.set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 3, UpdatedNumberScheduled: int32(s / 50), NumberAvailable: 3}
 		}, took: 160},
+		{name: "so is progress in a cluster that has shrunk", at: func(m *moment, s int) {
+			m.set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 20, UpdatedNumberScheduled: 10, NumberAvailable: 20}
+			if s >= 5 {
+				m.set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 3, UpdatedNumberScheduled: int32(s / 50), NumberAvailable: 3}
+			}
+		}, took: 160},
 		{name: "the API server is away for a while", at: func(m *moment, s int) {
 			if s >= 5 && s < 30 {
 				m.err = errors.New("connection refused")

@@ -92,7 +92,14 @@ func (f *addonClusterFlags) connect(context string) (*addon.Cluster, error) {
 	identity.Region = cmp.Or(f.region, identity.Region)
 	identity.EKSName, identity.Vouched = cmp.Or(f.eksCluster, identity.EKSName), f.eksCluster != ""
 	resolver, err := f.resolver(aws.New(aws.Options{Profile: identity.Profile}))
-	return &addon.Cluster{Client: client, Identity: identity, Resolver: resolver}, err
+	cluster := &addon.Cluster{Client: client, Identity: identity, Resolver: resolver}
+	if kube.kubeconfig != "" {
+		cluster.Flags = append(cluster.Flags, "--kubeconfig", kube.kubeconfig)
+	}
+	if context != "" {
+		cluster.Flags = append(cluster.Flags, "--context", context)
+	}
+	return cluster, err
 }
 
 // oneAddon is the check of the arguments of a command that takes an add-on's name.

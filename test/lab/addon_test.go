@@ -231,6 +231,7 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 		l.ECR.Inject(func(r *fakeecr.Request) bool {
 			return r.Reference == unreachable && r.Caller != nil && r.Caller != l.operator
 		}, fakeecr.Refuse(403, "DENIED", "User: arn:aws:sts::111122223333:assumed-role/node/i-1 is not authorized to perform: ecr:BatchGetImage"))
+		l.ECR.AddAddonVersions(fakeecr.AddonVersion{Addon: "kube-proxy", Version: good, Kubernetes: []string{"1.34"}})
 		l.startCluster(t, lab.ClusterOptions{})
 		l.StartNode(t, lab.NodeOptions{Cluster: l.cluster})
 		l.cluster.Apply(t, addonWorkload("DaemonSet", "kube-proxy", addonProxy+":"+old, `command: [kube-proxy, --v=2, "--resource-container="]`, ""))
@@ -265,7 +266,10 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 			first.Kill()
 			l.says(t, "status kube-proxy --fail-on warning", 1, "addon-unfinished")
 			l.says(t, "upgrade kube-proxy --yes --version "+crashing, 1, "an upgrade to "+good+" has not finished")
-			l.says(t, "upgrade kube-proxy --yes --settle 1s", 0, "kube-proxy runs "+good)
+			l.ECR.Delete(addonProxy + ":" + old)
+			l.says(t, "upgrade kube-proxy --yes", 1, "there may be no way back")
+			l.ECR.Push(addonProxy+":"+old, testimage.Sleeper(old, "kube-proxy"))
+			l.says(t, "upgrade kube-proxy --yes --settle 1s --context lab", 0, "kube-proxy runs "+good, "surepull addon rollback kube-proxy --context lab")
 			l.wantPods(t, "kube-proxy", addonProxy+":"+good)
 			if got := command(); got != `["kube-proxy","--v=2"]` {
 				t.Errorf("the command is %s", got)
@@ -281,6 +285,9 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 			l.says(t, "rollback kube-proxy --yes", 0, "is back on "+old)
 			l.wantPods(t, "kube-proxy", addonProxy+":"+old)
 			l.says(t, "rollback kube-proxy --yes", 0, "already been rolled back")
+			if result := l.says(t, "upgrade kube-proxy --version "+old, 0, "already runs "+old); strings.Contains(result.Stdout, "up to date") {
+				t.Errorf("an old version is called up to date by %s", result)
+			}
 		})
 	})
 }
@@ -316,6 +323,13 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 			}
 		})
 		l.kubectl(t, "rollout", "status", "deployment/coredns")
+
+		t.Run("the Corefile is migrated from the version that still serves", func(t *testing.T) {
+			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+addonDNS+":v1.13.0")
+			l.says(t, "upgrade coredns --without-rollback --dry-run", 0, "- upstream", "+ forward . /etc/resolv.conf")
+			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+old)
+			l.kubectl(t, "rollout", "status", "deployment/coredns")
+		})
 
 		t.Run("Ctrl-C leaves a state that a second run finishes", func(t *testing.T) {
 			run := l.Start(t, "interrupted", l.command("upgrade", "coredns", "--yes", "--settle", "1h"))
@@ -405,6 +419,10 @@ func TestAddonUpgradeChangesNothingUnlessSure(t *testing.T) {
 		install(fmt.Sprintf("%s:%s@%s", mirror, old, testimage.Digest(testimage.Index(old, "linux/amd64", "linux/arm64"))))
 		unchanged("a pin stays a pin", upgrade+" --dry-run", 0, fmt.Sprintf("+%s:%s@%s", mirror, good, testimage.Digest(testimage.Index(good, "linux/amd64", "linux/arm64"))))
 
+		install(fmt.Sprintf("%s:%s@%s", mirror, good, testimage.Digest(testimage.Index(old, "linux/amd64", "linux/arm64"))))
+		unchanged("a new tag beside an old pin is not up to date", upgrade+" --dry-run", 0, "pins a digest that is not that tag's",
+			fmt.Sprintf("+%s:%s@%s", mirror, good, testimage.Digest(testimage.Index(good, "linux/amd64", "linux/arm64"))))
+
 		install(mirror + ":v1.34.3") // what another tool wrote, from the control plane's version
 		unchanged("a missing image is not up to date", upgrade, 1, "+"+mirror+":"+good, "--without-rollback")
 		unchanged("and can be replaced", upgrade+" --without-rollback --dry-run", 0, "will not be rolled back")
@@ -412,7 +430,17 @@ func TestAddonUpgradeChangesNothingUnlessSure(t *testing.T) {
 		l.kubectl(t, "config", "set-context", "gone", "--cluster", "gone", "--user", "lab")
 		unchanged("status", "status --context lab --context gone", 1, "tag-missing", "recommended "+good, "gone: asking the cluster for its version")
 
-		l.kubectl(t, "create", "configmap", "surepull-addon-kube-proxy", `--from-literal=state.json={"formatVersion":2,"changes":{}}`)
+		save := func(state string) {
+			l.kubectl(t, "delete", "configmap/surepull-addon-kube-proxy", "--ignore-not-found")
+			l.kubectl(t, "create", "configmap", "surepull-addon-kube-proxy", "--from-literal=state.json="+state)
+		}
+		const saved = `{"formatVersion":1,"phase":%q,"from":%q,"to":%q,"changes":[{"object":{"kind":"DaemonSet","name":"kube-proxy"},` +
+			`"field":"image","key":"kube-proxy","before":[%[2]q],"after":[%[3]q]}]}`
+		save(fmt.Sprintf(saved, "upgraded", mirror+":"+old, mirror+":"+good))
+		unchanged("another's image is not rolled back", "rollback kube-proxy --yes", 1, "Nothing was changed: someone else has since changed")
+		save(fmt.Sprintf(saved, "rolled-back", mirror+":"+old, mirror+":"+good))
+		unchanged("nor said to have been", "rollback kube-proxy --yes", 1, "someone else has set the image")
+		save(`{"formatVersion":2,"changes":{}}`)
 		unchanged("a later format", "rollback kube-proxy --yes", 1, "it is in format 2")
 	})
 }
