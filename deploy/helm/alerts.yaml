@@ -43,7 +43,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The pull secret is {{ $labels.state }} in {{ $value }} namespace(s)"
-          description: "The controller's log names them."
+          description: "The controller's log has the reason. For not_owned: kubectl get secrets -A --field-selector metadata.name=SECRET_NAME"
       - alert: SurepullSandboxImageNotHeld
         expr: surepull_keep_image_held{role="sandbox"} == 0
         for: 5m

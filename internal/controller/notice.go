@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +38,7 @@ func (n notice) key() client.ObjectKey {
 // create makes the Event. Its error says if it was there already.
 func (n notice) create(ctx context.Context, c client.Writer) error {
 	key, now := n.key(), metav1.Now()
-	message := scrub.Text(n.message)
+	message := n.message
 	if len(message) > messageLimit {
 		message = strings.ToValidUTF8(message[:messageLimit-len("…")], "") + "…"
 	}
@@ -64,17 +63,25 @@ func (n notice) publish(ctx context.Context, c client.Writer) error {
 	return nil
 }
 
-// advise writes a cause and its first fix in the one paragraph that an Event holds.
-// A command goes in whole or not at all.
+// advise writes a cause and its fixes in the one paragraph that an Event holds. The first may only be
+// a look at the fault, so the others follow as far as there is room. A command goes in whole or not at all.
 func advise(cause finding.Cause, what string, remedies []finding.Remedy) string {
-	message, more := fmt.Sprintf("%s: %s.", cause, what), " More: surepull causes "+string(cause)
-	if len(remedies) == 0 {
-		return message + more
-	}
-	fix := remedies[max(0, slices.IndexFunc(remedies, func(r finding.Remedy) bool { return r.Purpose == finding.Fix }))]
-	message += " Fix: " + fix.Text
-	if command := " `" + fix.Command + "`"; fix.Command != "" && !strings.Contains(command, "\n") && len(message+command+more) <= messageLimit {
-		message += command
+	// The remedies hold only validated values, and scrubbing would break a command that fetches a password.
+	message, more := fmt.Sprintf("%s: %s.", cause, scrub.Text(what)), " More: surepull causes "+string(cause)
+	fits := func(text string) bool { return len(message+text+more) <= messageLimit }
+	lead := " Fix: "
+	for _, fix := range remedies {
+		if fix.Purpose != finding.Fix {
+			continue
+		}
+		if !fits(lead + fix.Text) {
+			break
+		}
+		message, lead = message+lead+fix.Text, " "
+		command := " `" + strings.ReplaceAll(fix.Command, "\\\n  ", "") + "`"
+		if fix.Command != "" && !strings.Contains(command, "\n") && fits(command) {
+			message += command
+		}
 	}
 	return message + more
 }

@@ -99,7 +99,7 @@ func (v *survey) noticeOf(problem check.Problem, use *workload.Use) notice {
 	if use.Running {
 		what = use.Image + " is running, but the next node to need it cannot pull it"
 		if problem.Cause == finding.TagMissing || problem.Cause == finding.RepositoryMissing {
-			remedies = []finding.Remedy{{Text: "Push it again, or roll out an image that exists, before a node is replaced. Look for a lifecycle policy that removed it."}}
+			remedies = []finding.Remedy{{Purpose: finding.Fix, Text: "Push it again, or roll out an image that exists, before a node is replaced. Look for a lifecycle policy that removed it."}}
 		}
 	}
 	return notice{

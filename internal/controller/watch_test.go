@@ -21,6 +21,7 @@ import (
 	"github.com/surepull/surepull/internal/credentials"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/registry/registrytest"
+	"github.com/surepull/surepull/internal/remedy"
 )
 
 func eventsIn(t *testing.T, c client.Client) []corev1.Event {
@@ -166,5 +167,26 @@ func TestAFailingPodGetsOneEvent(t *testing.T) {
 	}
 	if n := testutil.ToFloat64(e.metrics.podFailures.WithLabelValues(string(finding.TagMissing))); n != 1 {
 		t.Errorf("counted %v failures", n)
+	}
+}
+
+func TestAnEventHoldsAFixWithWholeCommands(t *testing.T) {
+	situation := remedy.Situation{Image: london.Host + "/web:2", Pod: "a/web", Secret: "login"}
+	for cause, want := range map[finding.Cause][]string{
+		finding.TagMissing:   {"--repository-name web --query", "Push the tag"},
+		finding.TokenExpired: {`--docker-password="$(aws ecr get-login-password --region eu-west-2)"`},
+	} {
+		c := fake.NewFakeClient()
+		message := advise(cause, "GET https://store.test/blob?X-Amz-Signature=0123456789abcdef failed", remedy.For(cause, nil, situation).Remedies)
+		must(t, notice{about: corev1.ObjectReference{Namespace: "a"}, message: message}.create(t.Context(), c))
+		got := eventsIn(t, c)[0].Message
+		if strings.Contains(got, "0123456789abcdef") {
+			t.Errorf("a signature shows in: %s", got)
+		}
+		for _, part := range append(want, "More: surepull causes "+string(cause)) {
+			if !strings.Contains(got, part) {
+				t.Errorf("no %q in: %s", part, got)
+			}
+		}
 	}
 }

@@ -235,10 +235,11 @@ func (c *controllerLab) noticesDeletedTag(t *testing.T) {
 	c.cluster.Kubectl(t, "-n", "app", "rollout", "status", "deployment/web")
 	c.ECR.Delete(controllerWeb)
 	// The sweep under way may have passed the image already. The one after it must not.
-	leader := c.leader(t)
-	sweeps := func() int { return strings.Count(c.replicas[leader].Log(), `"swept"`) }
+	// Both logs count, because on a busy machine the short lease can change hands.
+	sweeps := func() int { return strings.Count(c.replicas[0].Log()+c.replicas[1].Log(), `"swept"`) }
 	before := sweeps()
 	lab.Eventually(t, "the next sweep", func() bool { return sweeps() >= before+2 })
+	leader := c.leader(t)
 
 	events := c.events(t, "reason=ImageUnavailable,involvedObject.kind=Deployment")
 	if len(events) != 1 || !strings.Contains(events[0].Message, "tag-missing: "+controllerWeb+" is running") {
