@@ -33,7 +33,7 @@ linters:
       rules:
         parts-never-import-jobs:
           files:
-            - "**/internal/{finding,imageref,distro,scrub,classify,remedy,logs,workload,cluster,credentials,aws,registry,node,cri,report}/**"
+            - "**/internal/{finding,imageref,distro,scrub,classify,remedy,logs,textfile,workload,cluster,credentials,caller,aws,registry,node,cri,report}/**"
             - "!$test"
           deny:
             - { pkg: github.com/surepull/surepull/internal/cli, desc: imports point from jobs to parts }

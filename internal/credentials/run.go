@@ -41,14 +41,14 @@ type Answer struct {
 
 // A ProviderError is the failure of one provider. The kubelet logs it, and pulls without that provider.
 type ProviderError struct {
-	Provider string
+	Provider Provider
 	Err      error
 	// Stderr is the end of what the program wrote there, scrubbed.
 	Stderr string
 }
 
 func (e *ProviderError) Error() string {
-	message := fmt.Sprintf("credential provider %s: %v", e.Provider, e.Err)
+	message := fmt.Sprintf("credential provider %s: %v", e.Provider.Name, e.Err)
 	if e.Stderr != "" {
 		message += ": " + e.Stderr
 	}
@@ -68,7 +68,7 @@ func (k Kubelet) Run(ctx context.Context, provider Provider, image imageref.Ref)
 	}
 	if err != nil {
 		said := []rune(strings.TrimSpace(scrub.Text(stderr.kept.String())))
-		return Answer{}, &ProviderError{provider.Name, err, string(said[max(0, len(said)-maxStderrShown):])}
+		return Answer{}, &ProviderError{provider, err, string(said[max(0, len(said)-maxStderrShown):])}
 	}
 	return answer, nil
 }

@@ -148,7 +148,7 @@ func (f *facts) pullFault(w walk) (registry.Step, fault) {
 const loginDenied = "The node's role may not log in to ECR"
 
 func providerFault(w walk, err *credentials.ProviderError) fault {
-	seen := fault{cause: finding.ProviderFailed, image: w.image.String(), provider: err.Provider, text: err.Error()}
+	seen := fault{cause: finding.ProviderFailed, image: w.image.String(), provider: err.Provider.Name, text: err.Error()}
 	said := classify.Reason(err.Stderr)
 	seen.principal, seen.action, seen.host = said.Principal, said.Action, cmp.Or(w.silentAPI, said.Host)
 	if said.Action != "" {

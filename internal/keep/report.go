@@ -56,9 +56,10 @@ func newReport(runtime cri.Version, n *node.Node, statuses []ImageStatus) Report
 			Image: s.Image, Distribution: n.Distribution, Runtime: runtime.Runtime,
 			Host: verdict.Host, Principal: verdict.Principal, Action: verdict.Action,
 		}}
-		if provider, ok := errors.AsType[*credentials.ProviderError](s.err); ok {
+		if failed, ok := errors.AsType[*credentials.ProviderError](s.err); ok {
 			situation.File = n.Kubelet.ProviderConfig.Value
-			situation.ProviderPath = n.Credentials().Binary(credentials.Provider{Name: provider.Provider})
+			situation.ProviderPath = n.Credentials().Binary(failed.Provider)
+			situation.ProviderArgs, situation.ProviderAPI = failed.Provider.Args, failed.Provider.APIVersion
 		} else if problems, ok := errors.AsType[credentials.Problems](s.err); ok {
 			situation.File, situation.Service = problems[0].File, "kubelet"
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 )
 
@@ -78,17 +77,4 @@ var advisers = map[finding.Cause]func(*advisor){
 	finding.ImageStoreCorrupt:    (*advisor).imageStoreCorrupt,
 	finding.RuntimeDown:          (*advisor).runtimeDown,
 	finding.Unexplained:          (*advisor).unexplained,
-}
-
-// General returns the remedies for any cause in the catalogue that hold when nothing is known of the case.
-func General(cause finding.Cause) []finding.Remedy {
-	if _, ok := advisers[cause]; ok {
-		return For(cause, nil, Situation{}).Remedies
-	}
-	if advise, ok := nodeAdvisers[cause]; ok {
-		a := newNodeAdvisor(nil, NodeSituation{Situation: Situation{Runtime: distro.Containerd}, CanPin: true})
-		advise(a)
-		return a.advice.Remedies
-	}
-	return BeforeRollout(cause, nil, Situation{}).Remedies
 }

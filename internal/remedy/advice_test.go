@@ -112,3 +112,13 @@ func TestAdviceFitsTheSituation(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryCauseInTheCatalogueHasARemedy(t *testing.T) {
+	for _, group := range finding.Catalogue() {
+		for _, entry := range group.Entries {
+			if len(General(entry.ID)) == 0 {
+				t.Errorf("%s has none", entry.ID)
+			}
+		}
+	}
+}

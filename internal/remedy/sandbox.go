@@ -56,7 +56,7 @@ func (a *advisor) restoreSandbox() (text, command string) {
 	case a.runtime == distro.Docker:
 		return "On the node, log in and pull it.", "sudo docker login " + a.registry + " && sudo docker pull " + a.image
 	default:
-		return "On the node, pull it with a login; this asks for the password" + orKeep, "sudo crictl pull --username USER " + a.image
+		return "On the node, pull it with a login; this asks for the password" + orKeep, a.imageTool() + " pull --username USER " + a.image
 	}
 }
 

@@ -51,18 +51,34 @@ func (a *advisor) logOf(program string) string {
 }
 
 func (a *advisor) ctr() string {
-	if a.embedded() {
-		return "sudo ctr -a /run/k3s/containerd/containerd.sock -n k8s.io"
+	switch a.distribution {
+	case distro.K3s:
+		return "sudo k3s ctr -n k8s.io"
+	case distro.RKE2:
+		return "sudo " + rke2Bin + "/ctr -a " + rke2Socket + " -n k8s.io"
+	default:
+		return "sudo ctr -n k8s.io"
 	}
-	return "sudo ctr -n k8s.io"
 }
+
+// RKE2 keeps its tools off the PATH.
+const (
+	rke2Bin    = "/var/lib/rancher/rke2/bin"
+	rke2Socket = "/run/k3s/containerd/containerd.sock"
+)
 
 // imageTool returns the program that pulls and removes images as the kubelet would.
 func (a *advisor) imageTool() string {
-	if a.runtime == distro.Docker {
+	switch {
+	case a.runtime == distro.Docker:
 		return "sudo docker"
+	case a.distribution == distro.K3s:
+		return "sudo k3s crictl"
+	case a.distribution == distro.RKE2:
+		return "sudo " + rke2Bin + "/crictl -r unix://" + rke2Socket
+	default:
+		return "sudo crictl"
 	}
-	return "sudo crictl"
 }
 
 func (a *advisor) storeDir() string {
