@@ -153,7 +153,7 @@ func providerFault(w walk, err *credentials.ProviderError) fault {
 	seen.principal, seen.action, seen.host = said.Principal, said.Action, cmp.Or(w.silentAPI, said.Host)
 	if said.Action != "" {
 		seen.summary, seen.alternatives = loginDenied, []finding.Cause{finding.AccessDenied}
-		seen.text = fmt.Sprintf("%s was denied %s", err.Provider, said.Action)
+		seen.text = fmt.Sprintf("%s was denied %s", err.Provider.Name, said.Action)
 	}
 	if errors.Is(err, context.DeadlineExceeded) && w.silentAPI == "" {
 		seen.notes = []string{"The kubelet would wait a minute for it; --timeout makes doctor wait longer."}
