@@ -19,6 +19,7 @@ func TestMarkedManager(t *testing.T) {
 		"Argo CD (Application dns)":  {Annotations: pairs{"argocd.argoproj.io/tracking-id": "dns:apps/Deployment:kube-system/coredns"}},
 		"Argo CD (Application base)": {Labels: pairs{"app.kubernetes.io/instance": "base", "app.kubernetes.io/managed-by": "Helm"},
 			ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "argocd-controller"}}},
+		"kOps (the cluster's spec)": {Labels: pairs{"addon.kops.k8s.io/name": "coredns.addons.k8s.io"}},
 		"an operator (DNS default)": {OwnerReferences: []metav1.OwnerReference{{Kind: "DNS", Name: "default", Controller: new(true)}}},
 	} {
 		if got := markedManager(&object).String(); got != want {

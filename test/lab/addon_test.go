@@ -289,6 +289,20 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 				t.Errorf("an old version is called up to date by %s", result)
 			}
 		})
+
+		t.Run("a tag that is not there is replaced, if the user says yes", func(t *testing.T) {
+			l.kubectl(t, "set", "image", "daemonset/kube-proxy", "kube-proxy="+addonProxy+":v1.34.3")
+			answer := func(text string) lab.Result {
+				upgrade := l.command("upgrade", "kube-proxy", "--without-rollback", "--settle", "1s")
+				upgrade.Stdin = strings.NewReader(text)
+				return l.Exec(t, upgrade)
+			}
+			if result := answer("n\n").MustExit(t, 1); !strings.Contains(result.Stdout, "not confirmed") || command() != oldCommand {
+				t.Errorf("no was not taken for an answer by %s", result)
+			}
+			answer("y\n").MustExit(t, 0)
+			l.wantPods(t, "kube-proxy", addonProxy+":"+good)
+		})
 	})
 }
 
