@@ -40,7 +40,7 @@ var reasonKeywords = []string{
 	"signaturevalidation", "signature key", "image rejected", "rejected by policy", "policy.json", "trust data",
 	"manifest for", "manifest unknown", "manifest_unknown", "in manifest", "manifest media", "manifest.v1+", "schema 1",
 	"on this platform", "found in image index", "image-specific operation", "layer verification", "containerd container:",
-	"service runtime.v1", "image from containerd", "layer not known", "layer does not",
+	"service runtime.v1", "image from containerd", "layer not known", "layer does not", "might be filtered",
 }
 
 var eventKeywords = []string{

@@ -13,6 +13,7 @@ const (
 	failed     trait = 1 << iota // a pull failed, whether or not a reason follows
 	pulling                      // a pull, which failed if a reason follows
 	daemon                       // an answer from Docker, about a pull or anything else
+	local                        // Docker's answer is about a container, a volume or a network
 	harmless                     // it resembles a failure and is none
 	sandbox                      // the node's sandbox image
 	container                    // an image that the kubelet asked for, with credentials
@@ -125,6 +126,10 @@ var markerTable = []struct {
 
 	// Docker.
 	{daemon, Unattributed, []string{"Error response from daemon", "API error"}},
+	{local, Unattributed, []string{"OCI runtime", "failed to create task", "failed to create shim", "Cannot start container",
+		"Cannot restart container", "mount source path", "invalid mount config", "error while mounting volume", "VolumeDriver.Mount",
+		"VolumeDriver.Create", "failed to create endpoint", "external connectivity", "container networking", "logging driver",
+		"denied by plugin", "daemon: create *", "daemon: mkdir", "swarm"}},
 	{pulling, Runtime, []string{"Not continuing with pull", "Error trying v2 registry"}},
 	{pulling, NextHost, []string{"Error getting v2 registry"}},
 	{pulling, Unattributed, []string{"pull access denied", "Pulling from", "Error while pulling image", "Unable to find image * locally",
@@ -175,6 +180,9 @@ func (m *Message) mark() {
 	// A paste that has lost its line breaks may hold a failed pull among other news.
 	if m.traits&(failed|inspecting) == failed {
 		m.traits &^= harmless
+	}
+	if m.traits.has(local) {
+		m.traits &^= daemon
 	}
 	// Only its capital tells the kubelet's phrase from containerd's.
 	if !m.traits.has(sandbox) && strings.Contains(m.Text, "Failed to pull image") {

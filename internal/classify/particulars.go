@@ -22,7 +22,7 @@ func init() {
 		"for image", "image tag", "image name", "image ref", "find image", "Running image", "No such image", "for image status",
 		"PullImage", "ImageStatus", "ImageStatus for", "resolve reference", "resolve ref", "resolve image", "source metadata for",
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
-		"newer image for", "up to date for", "image with reference")
+		"newer image for", "up to date for", "image with reference", "manifest MIME type for")
 	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for", "$ docker pull")
 	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull")
 }
