@@ -13,8 +13,6 @@ import (
 	"github.com/surepull/surepull/internal/registry"
 )
 
-func init() { register(newAddonCommand) }
-
 func newAddonCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "addon",

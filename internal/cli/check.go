@@ -22,8 +22,6 @@ import (
 	"github.com/surepull/surepull/internal/workload"
 )
 
-func init() { register(newCheckCommand) }
-
 const (
 	formatSARIF  format = "sarif"
 	formatGitHub format = "github"

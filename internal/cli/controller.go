@@ -17,8 +17,6 @@ import (
 	"github.com/surepull/surepull/internal/keep"
 )
 
-func init() { register(newControllerCommand) }
-
 type controllerFlags struct {
 	kube        kubeFlags
 	options     controller.Options

@@ -18,8 +18,6 @@ import (
 	"github.com/surepull/surepull/internal/report"
 )
 
-func init() { register(newDoctorCommand) }
-
 type doctorFlags struct {
 	output         format
 	failOn         finding.Severity

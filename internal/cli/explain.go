@@ -12,8 +12,6 @@ import (
 	"github.com/surepull/surepull/internal/report"
 )
 
-func init() { register(newExplainCommand, newCausesCommand) }
-
 type explainFlags struct {
 	output                format
 	failOn                finding.Severity

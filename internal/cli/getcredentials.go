@@ -13,8 +13,6 @@ import (
 	"github.com/surepull/surepull/internal/ecrprovider"
 )
 
-func init() { register(newGetCredentialsCommand) }
-
 const getCredentials = "get-credentials"
 
 func newGetCredentialsCommand(streams Streams) *cobra.Command {

@@ -17,8 +17,6 @@ import (
 	"github.com/surepull/surepull/internal/scrub"
 )
 
-func init() { register(newInstallCommand, newUninstallCommand) }
-
 // machineFlags are those that install and uninstall share.
 type machineFlags struct {
 	root           string

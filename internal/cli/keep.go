@@ -18,8 +18,6 @@ import (
 	"github.com/surepull/surepull/internal/report"
 )
 
-func init() { register(newKeepCommand) }
-
 type keepFlags struct {
 	options        keep.Options
 	once           bool

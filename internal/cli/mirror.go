@@ -18,8 +18,6 @@ import (
 	"github.com/surepull/surepull/internal/scrub"
 )
 
-func init() { register(newMirrorCommand) }
-
 const formatKustomize format = "kustomize"
 
 type mirrorFlags struct {

@@ -18,12 +18,8 @@ const (
 	groupCluster  = "cluster"
 )
 
-// commands holds the constructors that register adds.
-var commands []func(Streams) *cobra.Command
-
-func register(constructors ...func(Streams) *cobra.Command) {
-	commands = append(commands, constructors...)
-}
+// Help lists the commands in the order that one comes to need them.
+func init() { cobra.EnableCommandSorting = false }
 
 // Run runs the command line in args, whose first element is the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
@@ -52,6 +48,12 @@ func newRoot(program string, streams Streams) *cobra.Command {
 		Example: `  # Why does this pod not start?
   kubectl describe pod web-0 | surepull explain
 
+  # Will these images pull?
+  helm template ./chart | surepull check -
+
+  # Is this node safe?
+  sudo surepull doctor
+
   # What does a finding mean?
   surepull causes sandbox-anonymous-pull`,
 		Version:       buildVersion(),
@@ -72,9 +74,11 @@ func newRoot(program string, streams Streams) *cobra.Command {
 		&cobra.Group{ID: groupNode, Title: "Protect a node:"},
 		&cobra.Group{ID: groupCluster, Title: "Protect a cluster:"},
 	)
-	root.AddCommand(newVersionCommand(streams))
-	for _, construct := range commands {
-		root.AddCommand(construct(streams))
-	}
+	root.AddCommand(
+		newExplainCommand(streams), newCheckCommand(streams), newDoctorCommand(streams), newCausesCommand(streams),
+		newKeepCommand(streams), newInstallCommand(streams), newUninstallCommand(streams), newGetCredentialsCommand(streams),
+		newAddonCommand(streams), newMirrorCommand(streams), newControllerCommand(streams),
+		newVersionCommand(streams),
+	)
 	return root
 }
