@@ -75,14 +75,15 @@ func TestARollbackKeepsTheRoleUntilThePodsAreBack(t *testing.T) {
 		kube.ClearActions()
 		c.Run(t.Context(), back, quietly)
 
-		var steps string
+		var touched []string
 		for _, action := range kube.Actions() {
 			if action.GetVerb() == "patch" || action.GetVerb() == "list" {
-				steps += " " + action.GetResource().Resource
+				touched = append(touched, action.GetResource().Resource)
 			}
 		}
-		if back.Outcome != RolledBack || !strings.HasPrefix(steps, " deployments pods") || !strings.HasSuffix(steps, "pods clusterroles") {
-			t.Errorf("%s (%s) by way of%s", back.Outcome, back.Reason, steps)
+		steps := strings.Join(touched, " ")
+		if back.Outcome != RolledBack || !strings.HasPrefix(steps, "deployments pods") || !strings.HasSuffix(steps, "pods clusterroles") {
+			t.Errorf("%s (%s) by way of %s", back.Outcome, back.Reason, steps)
 		}
 	})
 }

@@ -107,7 +107,7 @@ func TestWatch(t *testing.T) {
 				began := time.Now()
 				err := scriptedWatcher(test.at).watch(t.Context())
 				cause := causeOf(err)
-				if (err == nil) != (test.err == "") || err != nil && !strings.Contains(err.Error(), test.err) || cause != test.cause {
+				if !failsWith(err, test.err) || cause != test.cause {
 					t.Errorf("got %v (%s), want %q (%s)", err, cause, test.err, test.cause)
 				}
 				if took := int(time.Since(began).Seconds()); took < test.took || took > test.took+1 {
@@ -116,6 +116,14 @@ func TestWatch(t *testing.T) {
 			})
 		})
 	}
+}
+
+// failsWith reports whether err says want, or is nil where nothing is wanted.
+func failsWith(err error, want string) bool {
+	if err == nil {
+		return want == ""
+	}
+	return want != "" && strings.Contains(err.Error(), want)
 }
 
 func causeOf(err error) finding.Cause {

@@ -41,7 +41,7 @@ type addonFlags struct {
 func (f *addonFlags) register(cmd *cobra.Command, defaultRegion string, addons ...addon.Addon) {
 	f.registry.addTLS(cmd)
 	outputFlag(cmd, &f.output)
-	cmd.Flags().StringVar(&f.region, "region", "", "AWS `region` (default: "+defaultRegion+")")
+	cmd.Flags().StringVar(&f.region, "region", "", "AWS `REGION` (default: "+defaultRegion+")")
 	var names []string
 	for _, a := range addons {
 		names = append(names, a.Name)
@@ -71,7 +71,7 @@ type addonClusterFlags struct {
 
 func (f *addonClusterFlags) register(cmd *cobra.Command, addons ...addon.Addon) {
 	f.addonFlags.register(cmd, "the cluster's", addons...)
-	cmd.Flags().StringVar(&f.eksCluster, "eks-cluster", "", "the cluster's `name` in EKS (default: as the kubeconfig has it)")
+	cmd.Flags().StringVar(&f.eksCluster, "eks-cluster", "", "the cluster's `NAME` in EKS (default: as the kubeconfig has it)")
 }
 
 // connect returns the cluster of a context, or of the current one.

@@ -48,7 +48,7 @@ CNI upgrades are out of scope.`,
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&request.Tag, "version", "", "the image `tag` to move to (default: the recommended one)")
+	flags.StringVar(&request.Tag, "version", "", "the image `TAG` to move to (default: the recommended one)")
 	flags.BoolVar(&request.SelfManaged, "self-managed", false, "go on although EKS could not be asked whether it manages the add-on")
 	flags.BoolVar(&request.WithoutRollback, "without-rollback", false, "go on although the old image no longer pulls")
 	flags.BoolVar(&request.KeepCorefile, "keep-corefile", false, "do not migrate the Corefile")

@@ -40,7 +40,7 @@ It exits 1 if there is no such image, and 3 if the registry could not be asked.`
 	}
 	f.register(cmd, "the repository's, then AWS's configured one", addon.All...)
 	flags := cmd.Flags()
-	flags.StringVar(&f.kubernetes, "kubernetes", "", "the control plane's `version`, such as 1.34 (required)")
+	flags.StringVar(&f.kubernetes, "kubernetes", "", "the control plane's `VERSION`, such as 1.34 (required)")
 	flags.StringVar(&f.repository, "repository", "", "look in this `HOST/PATH` (default: EKS's own in the region)")
 	flags.StringSliceVar(&f.platforms, "platform", nil, "take only an image that pulls on this `OS/ARCH` (repeatable)")
 	return cmd

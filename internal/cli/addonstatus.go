@@ -34,7 +34,7 @@ Several clusters are shown side by side. It changes nothing.`,
 	f.register(cmd, addon.All...)
 	f.kube.registerAccess(cmd)
 	failOnFlag(cmd, &f.failOn)
-	cmd.Flags().StringArrayVar(&f.contexts, "context", nil, "kubeconfig `context` to show (repeatable; default: the current one)")
+	cmd.Flags().StringArrayVar(&f.contexts, "context", nil, "kubeconfig `CONTEXT` to show (repeatable; default: the current one)")
 	_ = cmd.RegisterFlagCompletionFunc("context", f.kube.completeContext) // fails only for a flag that does not exist
 	return cmd
 }

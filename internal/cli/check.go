@@ -45,7 +45,7 @@ func newCheckCommand(streams Streams) *cobra.Command {
 		Use:     "check [FILE|DIR|IMAGE|-]...",
 		GroupID: groupCluster,
 		Short:   "Prove that images will pull, before anything rolls out",
-		Long: `Check finds every image in manifests or a cluster, and follows each pull as a runtime would:
+		Long: `Find every image in manifests or a cluster, and follow each pull as a runtime would:
 the tag, the index, and the manifest for each platform that the workload can land on.
 
 It logs in with the workload's pull secrets, else with your AWS credentials at ECR, else with

@@ -38,22 +38,22 @@ type kubeFlags struct {
 // register adds --kubeconfig, --context and the flags that go with them.
 func (k *kubeFlags) register(cmd *cobra.Command) {
 	k.registerAccess(cmd)
-	cmd.Flags().StringVar(&k.context, "context", "", "kubeconfig context to use")
+	cmd.Flags().StringVar(&k.context, "context", "", "kubeconfig `CONTEXT` to use")
 	_ = cmd.RegisterFlagCompletionFunc("context", k.completeContext) // fails only for a flag that does not exist
 }
 
 // registerAccess is register without --context, for a command that takes several.
 func (k *kubeFlags) registerAccess(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&k.kubeconfig, "kubeconfig", "", "kubeconfig `file` to use (default $KUBECONFIG, then ~/.kube/config)")
-	flags.StringVar(&k.as, "as", "", "`user` to impersonate in the cluster")
-	flags.StringArrayVar(&k.asGroups, "as-group", nil, "`group` to impersonate in the cluster (repeatable)")
+	flags.StringVar(&k.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` to use (default $KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&k.as, "as", "", "`USER` to impersonate in the cluster")
+	flags.StringArrayVar(&k.asGroups, "as-group", nil, "`GROUP` to impersonate in the cluster (repeatable)")
 	flags.DurationVar(&k.timeout, "request-timeout", cluster.DefaultTimeout, "longest wait for one reply from the cluster")
 }
 
 // registerNamespace adds -n and -A.
 func (k *kubeFlags) registerNamespace(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&k.namespace, "namespace", "n", "", "namespace to read (default: the context's)")
+	cmd.Flags().StringVarP(&k.namespace, "namespace", "n", "", "`NAMESPACE` to read (default: the context's)")
 	cmd.Flags().BoolVarP(&k.allNamespaces, "all-namespaces", "A", false, "read every namespace")
 }
 

@@ -38,7 +38,7 @@ func newMirrorCommand(streams Streams) *cobra.Command {
 		Use:     "mirror --to REGISTRY[/PREFIX] [FILE|DIR|IMAGE|-]...",
 		GroupID: groupCluster,
 		Short:   "Copy every image that a cluster needs into your registry",
-		Long: `Mirror finds images as check does, and copies them with every platform and with
+		Long: `Find images as check does, and copy them with every platform and with
 digests unchanged. It creates missing ECR repositories, skips what is there,
 reads each copy back, and moves a tag only with --overwrite. If it is stopped,
 no tag points at missing content, and the next run goes on from there.

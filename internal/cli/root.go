@@ -75,9 +75,9 @@ func newRoot(program string, streams Streams) *cobra.Command {
 		&cobra.Group{ID: groupCluster, Title: "Protect a cluster:"},
 	)
 	root.AddCommand(
-		newExplainCommand(streams), newCheckCommand(streams), newDoctorCommand(streams), newCausesCommand(streams),
+		newExplainCommand(streams), newDoctorCommand(streams), newCausesCommand(streams),
 		newKeepCommand(streams), newInstallCommand(streams), newUninstallCommand(streams), newGetCredentialsCommand(streams),
-		newAddonCommand(streams), newMirrorCommand(streams), newControllerCommand(streams),
+		newCheckCommand(streams), newAddonCommand(streams), newMirrorCommand(streams), newControllerCommand(streams),
 		newVersionCommand(streams),
 	)
 	return root

@@ -76,24 +76,8 @@ func TestMirrorKilledMidwayLeavesNoBrokenTag(t *testing.T) {
 					cmd := l.Command("surepull", "mirror", "--to", to, "--sandbox-image", "none", "--concurrency", "4", "-o", "json", "/tmp/images.txt")
 					return lab.WithEnv(cmd, append(publisher.Keys(), "TMPDIR="+scratch)...)
 				}
-				tagged := func() (held []string) {
-					for _, name := range names {
-						if _, ok := l.ECR.Lookup(to + name); ok {
-							held = append(held, to+name)
-						}
-					}
-					return held
-				}
-				// Once one image is whole, this kind of write hangs until the process is killed.
-				var stuck atomic.Bool
-				lift := l.ECR.Inject(fakeecr.Ops(op), func(w http.ResponseWriter, r *fakeecr.Request) bool {
-					if len(tagged()) == 0 {
-						return false
-					}
-					stuck.Store(true)
-					fakeecr.Hang(w, r)
-					return true
-				})
+				tagged := func() []string { return mirrorTagged(l, to, names) }
+				stuck, lift := mirrorHangOnce(l, op, func() bool { return len(tagged()) > 0 })
 				first := l.Start(t, "mirror-"+string(op), command())
 				lab.Eventually(t, "a write to hang", stuck.Load)
 				first.Kill()
@@ -113,6 +97,29 @@ func TestMirrorKilledMidwayLeavesNoBrokenTag(t *testing.T) {
 				}
 			})
 		}
+	})
+}
+
+// mirrorTagged returns the copies that the target has a tag for.
+func mirrorTagged(l *lab.Lab, to string, names []string) (held []string) {
+	for _, name := range names {
+		if _, ok := l.ECR.Lookup(to + name); ok {
+			held = append(held, to+name)
+		}
+	}
+	return held
+}
+
+// mirrorHangOnce makes one kind of write hang, until its client is killed, once ready holds.
+func mirrorHangOnce(l *lab.Lab, op fakeecr.Op, ready func() bool) (stuck *atomic.Bool, lift func()) {
+	stuck = new(atomic.Bool)
+	return stuck, l.ECR.Inject(fakeecr.Ops(op), func(w http.ResponseWriter, r *fakeecr.Request) bool {
+		if !ready() {
+			return false
+		}
+		stuck.Store(true)
+		fakeecr.Hang(w, r)
+		return true
 	})
 }
 
