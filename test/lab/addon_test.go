@@ -219,6 +219,19 @@ func TestAddonResolveBelievesOnlyTheRegistry(t *testing.T) {
 	})
 }
 
+// wantRolledBack upgrades kube-proxy to a tag that fails for cause.
+func (l *addonLab) wantRolledBack(t *testing.T, tag string, cause finding.Cause) {
+	began := time.Now()
+	plan := l.plan(t, "upgrade kube-proxy --yes --version "+tag, 1, addon.RolledBack)
+	took := time.Since(began).Round(time.Second)
+	if t.Logf("back and ready after %s", took); took > time.Minute {
+		t.Error("that is more than the minute that a rollback may take")
+	}
+	if len(plan.Findings) != 1 || plan.Findings[0].Cause != cause || len(plan.Findings[0].Evidence) == 0 {
+		t.Errorf("findings %+v, want %s with evidence", plan.Findings, cause)
+	}
+}
+
 func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 	t.Parallel()
 	lab.Run(t, func(machine *lab.Lab) {
@@ -243,15 +256,7 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 
 		for tag, cause := range map[string]finding.Cause{crashing: finding.RolloutCrashed, unreachable: finding.AccessDenied} {
 			t.Run("back and ready after "+string(cause), func(t *testing.T) {
-				began := time.Now()
-				plan := l.plan(t, "upgrade kube-proxy --yes --version "+tag, 1, addon.RolledBack)
-				took := time.Since(began).Round(time.Second)
-				if t.Logf("back and ready after %s", took); took > time.Minute {
-					t.Error("that is more than the minute that a rollback may take")
-				}
-				if len(plan.Findings) != 1 || plan.Findings[0].Cause != cause || len(plan.Findings[0].Evidence) == 0 {
-					t.Errorf("findings %+v, want %s with evidence", plan.Findings, cause)
-				}
+				l.wantRolledBack(t, tag, cause)
 				l.wantPods(t, "kube-proxy", addonProxy+":"+old)
 				if got := command(); got != oldCommand {
 					t.Errorf("the command is %s, want %s", got, oldCommand)
