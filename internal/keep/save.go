@@ -115,17 +115,22 @@ func (h *holder) verifyCopy(ctx context.Context, target digest.Digest) error {
 
 // copyBlob reads a blob from the runtime, or from where the image came if the runtime has discarded it.
 func (h *holder) copyBlob(ctx context.Context, blob ocispec.Descriptor, w io.Writer) error {
-	reader, err := h.store.ReaderAt(ctx, blob)
+	written, err := readBlob(ctx, h.store, blob, w)
 	if errdefs.IsNotFound(err) {
-		return h.download(ctx, blob, w)
+		// The runtime discards layers a moment after the pull, which can be in the middle of the read.
+		return h.download(ctx, blob, &skippingWriter{w: w, skip: written})
 	}
+	return err
+}
+
+func readBlob(ctx context.Context, store content.Provider, blob ocispec.Descriptor, w io.Writer) (written int64, err error) {
+	reader, err := store.ReaderAt(ctx, blob)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer reader.Close()
 	// Each read is a call to the runtime, so they are large.
-	_, err = io.CopyBuffer(w, content.NewReader(reader), make([]byte, 1<<20))
-	return err
+	return io.CopyBuffer(w, content.NewReader(reader), make([]byte, 1<<20))
 }
 
 func (h *holder) download(ctx context.Context, blob ocispec.Descriptor, w io.Writer) error {
@@ -155,4 +160,17 @@ func (c *countingWriter) Write(p []byte) (int, error) {
 	n, err := c.w.Write(p)
 	c.n += int64(n)
 	return n, err
+}
+
+// A skippingWriter drops the first bytes that it is given, which w already has.
+type skippingWriter struct {
+	w    io.Writer
+	skip int64
+}
+
+func (s *skippingWriter) Write(p []byte) (int, error) {
+	skipped := min(s.skip, int64(len(p)))
+	s.skip -= skipped
+	n, err := s.w.Write(p[skipped:])
+	return int(skipped) + n, err
 }
