@@ -40,6 +40,7 @@ type Analysis struct {
 
 	// imageOfPod holds the image that each pod last failed to pull.
 	imageOfPod bounded[string, string]
+	readings   readings
 	lastStart  start
 	successes  successes
 	removals   removals
@@ -76,16 +77,17 @@ func (a *Analysis) Add(r logs.Record) {
 		a.successes.imageArrived(r.Image, r)
 		return
 	}
-	message := classify.Read(r.Text)
-	if verdict, failed := message.Failure(a.imageInContext(r)); failed {
-		if !a.lastStart.notPull || !a.lastStart.within(pushReach, r) || message.NamesPull() {
-			a.addFailure(verdict, r, message.Text)
-		}
-	} else if event, ok := message.Event(); ok {
-		a.addEvent(event, r, message.Text)
+	read, isNew := a.readings.of(question{r.Text, a.imageInContext(r)})
+	switch pushing := a.lastStart.notPull && a.lastStart.within(pushReach, r); {
+	case read.isEvent:
+		a.addEvent(read.event, r, read.text)
 		return // events are many, and tell nothing of the distribution that failures do not
+	case read.failed && (!pushing || read.namesPull):
+		a.addFailure(read.verdict, r, read.text)
 	}
-	a.guess.Observe(r.Program, r.Text)
+	if isNew {
+		a.guess.Observe(r.Program, r.Text)
+	}
 }
 
 func (a *Analysis) imageInContext(r logs.Record) string {

@@ -3,6 +3,7 @@ package logs
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -20,7 +21,7 @@ type keywordSet struct {
 const (
 	stride      = 4
 	minKeyword  = 2*stride - 1
-	hashBits    = 15
+	hashBits    = 16
 	foldingBits = 0x20202020
 )
 
@@ -49,20 +50,19 @@ func newKeywordSet(keywords []string) *keywordSet {
 	return set
 }
 
-// commonText is the kind of thing that every line of a node's log says.
-const commonText = ` containerd[ container containerid containerstatus kubelet kubernetes.io/ sandbox podsandbox image failed to error ` +
-	`err="rpc pod="namespace name= message level=info msg=" started for the volume operation executor successfully returns ` +
-	`reconciler connection request response with node event systemd service from "image": "time`
+// commonText is the kind of thing that every line of a node's log says, the commonest words the most often.
+const commonText = ` containerd[5]: container containerid containerd io.containerd. createcontainer startcontainer for container ` +
+	`containerd kubelet kubernetes.io/ kubelet sandbox podsandbox image image imagefs failed failed to error err="rpc pod pod="namespace ` +
+	`name= name: message level=info msg="loading plugin plugin loading plugins started for the volume operation executor starting ` +
+	`successfully returns reconciler connection request response with node event systemd service from "image": "time amazonaws.com false`
 
 // rarestPart returns where the seven bytes of keyword start that will least often raise false hopes.
 func rarestPart(keyword string) int {
-	best, fewest := 0, stride+1
+	best, fewest := 0, math.MaxInt
 	for from := 0; from+minKeyword <= len(keyword); from++ {
 		common := 0
 		for at := from; at < from+stride; at++ {
-			if strings.Contains(commonText, keyword[at:at+stride]) {
-				common++
-			}
+			common += strings.Count(commonText, keyword[at:at+stride])
 		}
 		if common < fewest {
 			best, fewest = from, common
@@ -109,7 +109,9 @@ func (s *keywordSet) skip(text []byte, at int) int {
 
 func (s *keywordSet) confirm(slot uint16, text []byte, at int) bool {
 	for _, c := range s.candidates[slot-1] {
-		if at >= c.offset && hasPrefixFold(text[at-c.offset:], c.keyword) {
+		// The last byte is the likeliest to differ, and the cheapest to try.
+		start, last := at-c.offset, at-c.offset+len(c.keyword)-1
+		if start >= 0 && last < len(text) && text[last]|0x20 == c.keyword[len(c.keyword)-1]|0x20 && hasPrefixFold(text[start:], c.keyword) {
 			return true
 		}
 	}
