@@ -20,6 +20,9 @@ lab:
 	go run ./test/lab/fetch
 	go test -tags lab -parallel 3 -timeout 40m ./test/lab
 
+# golangci-lint caches results by content, with absolute paths, and looks there for nolint comments.
+# A cache that two checkouts share therefore fails once one of them is gone.
+lint: export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/surepull/lint$(CURDIR)
 lint:
 	test -z "$$(gofmt -l .)" || { gofmt -d .; exit 1; }
 	go vet ./...
