@@ -101,11 +101,7 @@ func (m *blobMover) upload(ctx context.Context, source, target *repository, b *s
 		if location == nil {
 			return err
 		}
-		content, err := m.open(ctx, source, b, blob)
-		if err != nil {
-			return err
-		}
-		defer content.Close()
+		content := func() (io.ReadCloser, error) { return m.open(ctx, source, b, blob) }
 		if err := target.finishUpload(ctx, location, blob, content); err != nil {
 			return err
 		}

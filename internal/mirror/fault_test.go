@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -72,6 +73,12 @@ func hang(w http.ResponseWriter, r *fakeecr.Request) bool {
 	return true
 }
 
+// drain reads the request to its end, and stores nothing.
+func drain(_ http.ResponseWriter, r *fakeecr.Request) bool {
+	_, _ = io.Copy(io.Discard, r.Body)
+	return true
+}
+
 // halfABody starts a download, and then does what rest does.
 func halfABody(rest fakeecr.Fault) fakeecr.Fault {
 	return func(w http.ResponseWriter, r *fakeecr.Request) bool {
@@ -103,7 +110,10 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 
 func TestAStalledTransferEnds(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
-		"download": func(w *world) { w.Inject(fakeecr.Ops(fakeecr.GetBlob), halfABody(hang)) },
+		"download": func(w *world) {
+			w.Inject(fakeecr.Ops(fakeecr.GetBlob), halfABody(hang))
+			w.Inject(fakeecr.Ops(fakeecr.FinishUpload), drain) // or the stand-in may still be writing when the test ends
+		},
 		"upload":   func(w *world) { w.Inject(fakeecr.Ops(fakeecr.FinishUpload), hang) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,21 +128,46 @@ func TestAStalledTransferEnds(t *testing.T) {
 	}
 }
 
-func TestECRsRateLimitIsRespected(t *testing.T) {
+// challenge asks for another token, as a registry does both when one has expired and when it lacks a right.
+func challenge(w http.ResponseWriter, r *fakeecr.Request) bool {
+	drain(w, r)
+	w.Header().Set("Www-Authenticate", `Bearer realm="https://harbor.test/token/",scope="repository:project/web:pull,push"`)
+	return fakeecr.Refuse(http.StatusUnauthorized, "UNAUTHORIZED", "insufficient scope")(w, r)
+}
+
+func TestAChallengedWriteIsSentAgainWithItsBody(t *testing.T) {
+	for _, op := range []fakeecr.Op{fakeecr.FinishUpload, fakeecr.PutManifest} {
+		t.Run(string(op), func(t *testing.T) {
+			w := newWorld(t)
+			w.Push(web, imageOf("web"))
+			w.RequireBearer("harbor.test", "", "")
+			w.to = "harbor.test/project"
+			lift := w.Inject(fakeecr.Ops(op), challenge)
+			w.mustFail(web, finding.PushDenied, "401")
+			lift()
+			w.Inject(fakeecr.First(1, fakeecr.Ops(op)), challenge)
+			w.run(mirror.Copied, web)
+		})
+	}
+}
+
+func TestECRIsNeverSentMoreManifestsAtOnceThanItTakesInASecond(t *testing.T) {
+	const quota = 10
 	w := newWorld(t)
-	images := make([]string, 25)
+	images := make([]string, 3*quota)
 	for i := range images {
 		images[i] = fmt.Sprintf("%s/web:%d", upstream, i)
 		w.Push(images[i], imageOf("web"))
 	}
-	puts := fakeecr.Ops(fakeecr.PutManifest)
-	w.Inject(fakeecr.First(1, puts), fakeecr.Throttle)
-	w.mirror.Registry.Concurrency = 1
-	started := time.Now()
+	var waiting atomic.Int64
+	w.Inject(fakeecr.Ops(fakeecr.PutManifest), func(rw http.ResponseWriter, r *fakeecr.Request) bool {
+		defer waiting.Add(-1)
+		if n := waiting.Add(1); n == quota+1 {
+			t.Errorf("%d manifests at once", n)
+		}
+		return fakeecr.Delay(200*time.Millisecond)(rw, r)
+	})
 	w.run(mirror.Copied, images...)
-	if rate := float64(len(images)) / time.Since(started).Seconds(); rate > 10 {
-		t.Errorf("%.0f manifests a second after a 429, where ECR allows 10", rate)
-	}
 }
 
 func TestOneFailureDoesNotStopTheRest(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-	"golang.org/x/time/rate"
 
 	"github.com/surepull/surepull/internal/caller"
 	"github.com/surepull/surepull/internal/finding"
@@ -29,8 +28,9 @@ type host struct {
 	base         http.RoundTripper
 	logins       Logins
 	slots        chan struct{}
-	// These two have no limit until ECR first throttles.
-	manifestRate, uploadRate *rate.Limiter
+	isECR        bool
+	// These pace the writes of manifests, and the starts of uploads.
+	manifests, uploads *pacer
 
 	challenge once[*transport.Challenge]
 
@@ -48,11 +48,14 @@ type login struct {
 }
 
 func newHost(name string, options registry.Options, base http.RoundTripper, logins Logins) *host {
-	return &host{
+	h := &host{
 		name: name, server: registry.ServerOf(name), options: options, base: base, logins: logins,
-		slots:        make(chan struct{}, options.Concurrency),
-		manifestRate: rate.NewLimiter(rate.Inf, 1), uploadRate: rate.NewLimiter(rate.Inf, 1),
+		slots: make(chan struct{}, options.Concurrency), manifests: newPacer(options.Concurrency), uploads: newPacer(options.Concurrency),
 	}
+	if _, h.isECR = imageref.ParseECR(name); h.isECR {
+		h.manifests, h.uploads = newPacer(ecrManifestQuota), newPacer(ecrUploadQuota)
+	}
+	return h
 }
 
 // authorize returns the scheme that the host speaks, and a transport that logs in with that scope.
@@ -124,6 +127,10 @@ func (h *host) lastLogin() login {
 
 // RoundTrip sends a request when it is its turn.
 func (h *host) RoundTrip(req *http.Request) (*http.Response, error) {
+	req, err := withOpenBody(req) // before taking a slot, because the body may come from this same host
+	if err != nil {
+		return nil, err
+	}
 	if err := h.admit(req); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
@@ -160,8 +167,7 @@ func (h *host) admit(req *http.Request) error {
 
 // observe slows down for a registry that throttles, and gives up on one that has long served nothing.
 func (h *host) observe(resp *http.Response, err error) {
-	// A little under ECR's default quotas for PutImage and InitiateLayerUpload.
-	const manifestsPerSecond, uploadsPerSecond, fewestFailures = 9, 90, 8
+	const fewestFailures = 8
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	cause, tolerance := finding.RegistryUnavailable, 2*h.options.Timeout
@@ -170,9 +176,9 @@ func (h *host) observe(resp *http.Response, err error) {
 		cause = finding.NetworkUnreachable
 	case resp.StatusCode == http.StatusTooManyRequests:
 		cause, tolerance = finding.RateLimited, h.options.Patience
-		if _, isECR := imageref.ParseECR(h.name); isECR {
-			h.manifestRate.SetLimit(manifestsPerSecond)
-			h.uploadRate.SetLimit(uploadsPerSecond)
+		if h.isECR {
+			h.manifests.slowDown()
+			h.uploads.slowDown()
 		}
 	case resp.StatusCode < http.StatusInternalServerError:
 		h.failures = 0

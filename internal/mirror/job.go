@@ -174,34 +174,34 @@ func (r *run) putChildren(ctx context.Context, to *repository, t *tree, isNew bo
 			if !isNew && to.announced(ctx, child.Digest.String()) == child.Digest {
 				return struct{}{}, nil
 			}
-			return struct{}{}, to.putDocument(ctx, child.Digest.String(), child.Document)
+			return struct{}{}, to.putDocument(ctx, child.Digest.String(), child.Document, nil)
 		})
 		return err
 	})
 }
 
-// putTop gives the copy its name. It looks again first, because the uploads may have taken long.
+// putTop gives the copy its name.
 func (r *run) putTop(ctx context.Context, j *job) error {
-	if done, err := r.lookAgain(ctx, j); done || err != nil {
-		return err
-	}
-	err := j.to.putDocument(ctx, j.object(), j.image.Document)
+	err := j.to.putDocument(ctx, j.object(), j.image.Document, func() (bool, error) { return r.stillUnnamed(ctx, j) })
 	if f := faultOf(err); f != nil && f.cause() == finding.TagImmutable && j.to.announced(ctx, j.object()) == j.digest {
 		return nil // an immutable tag refuses even the same image, which a retry or another run has just put there
 	}
 	return err
 }
 
-func (r *run) lookAgain(ctx context.Context, j *job) (done bool, err error) {
+// stillUnnamed looks at the copy's name again: anyone may have pushed to it since the run began.
+func (r *run) stillUnnamed(ctx context.Context, j *job) (bool, error) {
 	held, err := j.to.document(ctx, registry.StepManifest, j.object())
 	switch {
 	case isAbsent(err):
-		return false, nil
+		return true, nil
 	case err != nil:
 		return false, err
+	case held.Digest == j.digest: // perhaps from an attempt whose answer was lost, so what it replaced stays on record
+		return false, nil
 	}
 	j.previous = held.Digest
-	return held.Digest == j.digest, r.mayReplace(j)
+	return true, r.mayReplace(j)
 }
 
 func (r *run) verify(ctx context.Context, j *job) error {

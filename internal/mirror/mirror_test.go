@@ -231,14 +231,18 @@ func TestADifferentImageIsReplacedOnlyWhenAsked(t *testing.T) {
 }
 
 func TestATagPushedMeanwhileIsNotReplaced(t *testing.T) {
-	w := newWorld(t)
-	w.Push(web, imageOf("ours"))
-	w.Inject(fakeecr.First(1, fakeecr.Ops(fakeecr.FinishUpload)), func(http.ResponseWriter, *fakeecr.Request) bool {
-		w.Push(webCopy, imageOf("theirs"))
-		return false
-	})
-	w.mustFail(web, finding.CopyConflict, "")
-	w.mustHold(webCopy, testimage.Digest(imageOf("theirs")))
+	for name, op := range map[string]fakeecr.Op{"during the uploads": fakeecr.FinishUpload, "while ours is throttled": fakeecr.PutManifest} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.Push(web, imageOf("ours"))
+			w.Inject(fakeecr.First(1, fakeecr.Ops(op)), func(rw http.ResponseWriter, r *fakeecr.Request) bool {
+				w.Push(webCopy, imageOf("theirs"))
+				return fakeecr.Throttle(rw, r)
+			})
+			w.mustFail(web, finding.CopyConflict, "")
+			w.mustHold(webCopy, testimage.Digest(imageOf("theirs")))
+		})
+	}
 }
 
 func TestDigestsAndTags(t *testing.T) {

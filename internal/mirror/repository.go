@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -46,20 +45,19 @@ type request struct {
 	method string
 	url    *url.URL
 	header http.Header
-	body   io.Reader
+	body   payload
 	size   int64
 }
 
 // open makes a call, and returns an answer whose body the caller must close.
 func (r *repository) open(ctx context.Context, call request) (*http.Response, error) {
-	if call.size == 0 {
-		call.body = nil
-	}
-	req, err := http.NewRequestWithContext(ctx, call.method, call.url.String(), call.body)
+	req, err := http.NewRequestWithContext(ctx, call.method, call.url.String(), nil)
 	if err != nil {
 		return nil, errors.New("the registry gave an invalid address") // err would quote it, signature and all
 	}
-	req.ContentLength = call.size
+	if call.size > 0 {
+		call.body.attachTo(req, call.size)
+	}
 	maps.Copy(req.Header, call.header)
 	resp, err := r.client.Do(req)
 	if err != nil {
@@ -128,14 +126,22 @@ func (r *repository) announced(ctx context.Context, tag string) digest.Digest {
 	return digest.Digest(got.header.Get("Docker-Content-Digest"))
 }
 
-func (r *repository) putDocument(ctx context.Context, object string, document *registry.Document) error {
+// putDocument stores a manifest. A turn can be minutes in coming, so needed, unless it is nil, is asked just before each attempt.
+func (r *repository) putDocument(ctx context.Context, object string, document *registry.Document, needed func() (bool, error)) error {
 	return retry(ctx, r.host.options.Patience, func() error {
-		if err := r.host.manifestRate.Wait(ctx); err != nil {
+		done, err := r.host.manifests.wait(ctx)
+		if err != nil {
 			return err
 		}
-		_, err := r.call(ctx, request{
+		defer done()
+		if needed != nil {
+			if still, err := needed(); !still || err != nil {
+				return err
+			}
+		}
+		_, err = r.call(ctx, request{
 			step: stepPush, method: http.MethodPut, url: r.base.JoinPath("manifests", object),
-			header: http.Header{"Content-Type": {document.MediaType}}, body: bytes.NewReader(document.Body), size: int64(len(document.Body)),
+			header: http.Header{"Content-Type": {document.MediaType}}, body: payloadOf(document.Body), size: int64(len(document.Body)),
 		})
 		return err
 	})
@@ -189,7 +195,8 @@ func (b *checkedBlob) Read(p []byte) (int, error) {
 
 // startUpload returns where to send the blob, or nil if the registry took it from the repository at mountFrom.
 func (r *repository) startUpload(ctx context.Context, blob ocispec.Descriptor, mountFrom string) (*url.URL, error) {
-	if err := r.host.uploadRate.Wait(ctx); err != nil {
+	done, err := r.host.uploads.wait(ctx)
+	if err != nil {
 		return nil, err
 	}
 	uploads := r.base.JoinPath("blobs", "uploads/")
@@ -197,6 +204,7 @@ func (r *repository) startUpload(ctx context.Context, blob ocispec.Descriptor, m
 		uploads.RawQuery = url.Values{"mount": {blob.Digest.String()}, "from": {mountFrom}}.Encode()
 	}
 	got, err := r.call(ctx, request{step: stepPush, method: http.MethodPost, url: uploads})
+	done()
 	switch {
 	case err != nil && mountFrom != "" && !faultOf(err).mayPass(): // some refuse a mount in place of ignoring it
 		return r.startUpload(ctx, blob, "")
@@ -215,7 +223,7 @@ func (r *repository) startUpload(ctx context.Context, blob ocispec.Descriptor, m
 	return location, nil
 }
 
-func (r *repository) finishUpload(ctx context.Context, location *url.URL, blob ocispec.Descriptor, content io.Reader) error {
+func (r *repository) finishUpload(ctx context.Context, location *url.URL, blob ocispec.Descriptor, content payload) error {
 	query := location.Query()
 	query.Set("digest", blob.Digest.String())
 	location.RawQuery = query.Encode()
