@@ -18,7 +18,8 @@ type removedFlag struct {
 	takesValue bool
 }
 
-// removedFlags follows Kubernetes' changelogs. That of 1.32 also lists --healthz-port and --metrics-port, which still work.
+// removedFlags follows Kubernetes' changelogs, and the lab holds it against real releases.
+// The changelog of 1.32 also lists --healthz-port and --metrics-port, which still work.
 var removedFlags = map[string]removedFlag{
 	"conntrack-max":      {15, true},
 	"cleanup-iptables":   {15, false},
@@ -56,7 +57,10 @@ func adaptKubeProxy(container corev1.Container, to Version) (corev1.Container, [
 	container.Command, container.Args = slices.Clone(container.Command), slices.Clone(container.Args)
 	script := shellScript(&container)
 	if script == nil {
-		container.Command, container.Args = d.drop(container.Command), d.drop(container.Args)
+		// Where no word names kube-proxy, the image's entry point or a script hands it all the arguments.
+		d.within = len(container.Command) == 0 || !slices.ContainsFunc(slices.Concat(container.Command, container.Args), isKubeProxy)
+		container.Command = d.drop(container.Command)
+		container.Args = d.drop(container.Args)
 		return container, d.notes, nil
 	}
 	*script = strings.Join(d.drop(shellWord.FindAllString(*script, -1)), "")
@@ -91,21 +95,40 @@ func withoutShell(script string, env []corev1.EnvVar) ([]string, bool) {
 	for _, variable := range env { // the kubelet fills these in, not the shell
 		script = strings.ReplaceAll(script, "$("+variable.Name+")", "")
 	}
-	return words, err == nil && len(words) > 0 && path.Base(words[0]) == "kube-proxy" && !strings.ContainsAny(script, "$`;&|<>*#\n")
+	return words, err == nil && len(words) > 0 && isKubeProxy(words[0]) && !strings.ContainsAny(script, "$`;&|<>*#\n")
 }
 
+func isKubeProxy(word string) bool {
+	return !strings.HasPrefix(word, "-") && path.Base(word) == "kube-proxy"
+}
+
+// A flagDropper reads a command line in order. It leaves the flags of a wrapper such as go-runner, which has a --log-file of its own.
 type flagDropper struct {
-	to    Version
-	notes []string
+	to Version
+	// within says that the words now being read are kube-proxy's arguments.
+	within bool
+	notes  []string
+}
+
+// follow notes where kube-proxy's arguments begin and end.
+func (d *flagDropper) follow(word string) {
+	switch {
+	case word != "" && strings.Trim(word, ";&|") == "":
+		d.within = false
+	case isKubeProxy(word):
+		d.within = true
+	}
 }
 
 func (d *flagDropper) drop(words []string) []string {
 	var kept []string
 	for i := 0; i < len(words); i++ {
-		word, isFlag := strings.CutPrefix(strings.TrimLeft(words[i], " \t\n\\\"'"), "--")
-		name, _, hasValue := strings.Cut(strings.TrimRight(word, `"'`), "=")
+		word := strings.Trim(words[i], " \t\n\\\"'")
+		d.follow(word)
+		word, isFlag := strings.CutPrefix(word, "--")
+		name, _, hasValue := strings.Cut(word, "=")
 		flag, removed := removedFlags[strings.ReplaceAll(name, "_", "-")]
-		if !isFlag || !removed || !d.to.atLeast(1, flag.since, 0) {
+		if !d.within || !isFlag || !removed || !d.to.atLeast(1, flag.since, 0) {
 			kept = append(kept, words[i])
 			continue
 		}

@@ -25,6 +25,12 @@ func TestAdaptKubeProxy(t *testing.T) {
 		{"a switch takes no word", "v1.26.0", []string{"kube-proxy", "--logtostderr", "--log_dir=/x", "--v=2"}, []string{"kube-proxy", "--v=2"}},
 		{"a longer name is another flag", "v1.34.0",
 			[]string{"kube-proxy", "--conntrack-max-per-core=0", "--metrics-port=1"}, []string{"kube-proxy", "--conntrack-max-per-core=0", "--metrics-port=1"}},
+		{"a wrapper keeps its own flags", "v1.26.0",
+			[]string{"/go-runner", "--log-file=/var/log/kube-proxy.log", "/usr/local/bin/kube-proxy", "--logtostderr"},
+			[]string{"/go-runner", "--log-file=/var/log/kube-proxy.log", "/usr/local/bin/kube-proxy"}},
+		{"so do a script's other commands", "v1.26.0",
+			shell("setup --log-dir /var/log/kube-proxy && 'kube-proxy' --logtostderr | ship --log-file=x"),
+			shell("setup --log-dir /var/log/kube-proxy && 'kube-proxy' | ship --log-file=x")},
 		{"a minimal image gets no shell", "v1.25.6-minimal-eksbuild.1", shell(first), []string{"kube-proxy", "--oom-score-adj=-998", "--v=2"}},
 		{"nor one that has lost the suffix", "v1.34.0-eksbuild.1", shell("exec kube-proxy --v=2"), []string{"kube-proxy", "--v=2"}},
 		{"the kubelet's variables need no shell", "v1.34.0-eksbuild.1",
@@ -46,6 +52,15 @@ func TestAdaptKubeProxyReadsArgs(t *testing.T) {
 	got, notes, _ := adaptKubeProxy(container, parsed("1.21"))
 	if got.Args[0] != "kube-proxy --v=2" || len(notes) != 1 || container.Args[0] == got.Args[0] {
 		t.Errorf("got %q with notes %q, and the original is now %q", got.Args, notes, container.Args)
+	}
+	for _, container := range []corev1.Container{
+		{Args: []string{"--v=2", "--cleanup-ipvs"}}, // the image's entry point
+		{Command: []string{"/start.sh"}, Args: []string{"--v=2", "--cleanup-ipvs"}},
+		{Command: []string{"kube-proxy", "--cleanup-ipvs"}, Args: []string{"--cleanup-ipvs", "--v=2"}},
+	} {
+		if got, _, _ := adaptKubeProxy(container, parsed("1.21")); len(got.Command) > 1 || !cmp.Equal(got.Args, []string{"--v=2"}) {
+			t.Errorf("got %q and %q", got.Command, got.Args)
+		}
 	}
 	if _, _, err := adaptKubeProxy(corev1.Container{Args: []string{"--proxy-mode", "userspace"}}, parsed("1.26")); !conclusive(err) {
 		t.Errorf("userspace mode: got %v, want a refusal", err)
