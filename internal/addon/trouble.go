@@ -25,12 +25,11 @@ var (
 )
 
 // currentPods returns the pods that were made from the set's present template.
-// Images are compared by tag, because a webhook may point a pod's at a mirror.
 func currentPods(set podSet, pods []corev1.Pod) []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
 		for _, want := range set.template.Spec.Containers {
 			if !slices.ContainsFunc(pod.Spec.Containers, func(got corev1.Container) bool {
-				return got.Name == want.Name && tagOf(got.Image) == tagOf(want.Image) &&
+				return got.Name == want.Name && isImageOf(got.Image, want.Image) &&
 					slices.Equal(got.Command, want.Command) && slices.Equal(got.Args, want.Args)
 			}) {
 				return true
@@ -38,6 +37,12 @@ func currentPods(set podSet, pods []corev1.Pod) []corev1.Pod {
 		}
 		return false
 	})
+}
+
+// isImageOf reports whether a pod's image came from the template's. A webhook may have pointed it at a mirror, or pinned it.
+func isImageOf(pod, template string) bool {
+	_, pin, _ := strings.Cut(template, "@")
+	return tagOf(pod) == tagOf(template) && strings.HasSuffix(pod, pin)
 }
 
 // tagOf returns an image's tag, or its digest if it has only that.

@@ -61,7 +61,7 @@ func (w *watcher) watch(ctx context.Context) error {
 				return err
 			}
 		} else if ctx.Err() == nil {
-			w.steadySince = time.Time{}
+			w.unsettle()
 			w.report(blind.Error())
 		}
 		if time.Since(w.progressed) > w.timeout && w.steadySince.IsZero() {
@@ -110,13 +110,20 @@ func (w *watcher) judge(ctx context.Context, set podSet, pods []corev1.Pod) (don
 		}
 	}
 	if !steady {
-		w.steadySince = time.Time{}
+		w.unsettle()
 		return false, nil
 	}
 	if w.steadySince.IsZero() {
 		w.steadySince = time.Now()
 	}
 	return time.Since(w.steadySince) >= w.settle, nil
+}
+
+// unsettle starts the wait for steady pods again. The time for which they were steady does not count towards the timeout.
+func (w *watcher) unsettle() {
+	if !w.steadySince.IsZero() {
+		w.progressed, w.steadySince = w.progressed.Add(time.Since(w.steadySince)), time.Time{}
+	}
 }
 
 // noteProgress counts two steps for each pod: to be updated, and to be ready.

@@ -66,6 +66,9 @@ func TestWatch(t *testing.T) {
 		{name: "a loop that is never caught waiting", at: func(m *moment, s int) {
 			m.pod.Status.ContainerStatuses[0].RestartCount = int32(s / 4)
 		}, cause: finding.RolloutCrashed, err: "keeps crashing", took: 8},
+		{name: "a pod that is ready only now and then", at: func(m *moment, s int) {
+			m.set.Status.NumberAvailable = int32(1 - s/5%2)
+		}, cause: finding.RolloutStalled, err: "no progress", took: 119},
 		{name: "throttling that passes", at: func(m *moment, s int) {
 			if s < 12 {
 				m.wait("ErrImagePull", throttled)
@@ -149,5 +152,41 @@ func scriptedWatcher(script func(m *moment, second int)) *watcher {
 		cluster: &Cluster{Client: &cluster.Client{Kube: kube}}, addon: KubeProxy,
 		changes: []Change{{KubeProxy.workload, fieldImage, "kube-proxy", []string{"images.test/kube-proxy:old"}, []string{"images.test/kube-proxy:new"}}},
 		timeout: time.Minute, settle: 10 * time.Second, failFast: true, say: func(string) {},
+	}
+}
+
+func TestABlipInALongSettleIsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := scriptedWatcher(func(m *moment, second int) {
+			if second == 100 {
+				m.err = errors.New("connection reset")
+			}
+			if second == 200 {
+				m.set.Status.DesiredNumberScheduled++ // a node joins
+			}
+		})
+		w.settle = 3 * w.timeout
+		if err := w.watch(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestCurrentPods(t *testing.T) {
+	first, second := "@sha256:"+strings.Repeat("1", 64), "@sha256:"+strings.Repeat("2", 64)
+	for _, test := range []struct {
+		template, pod string
+		current       bool
+	}{
+		{"dns:1", "mirror.test/dns:1" + first, true}, // a webhook's work
+		{"dns:1" + first, "mirror.test/dns:1" + first, true},
+		{"dns:1" + first, "dns:1" + second, false},
+		{"dns:1", "dns:2", false},
+	} {
+		m := newMoment()
+		m.set.Spec.Template.Spec.Containers[0].Image, m.pod.Spec.Containers[0].Image = test.template, test.pod
+		if got := currentPods(podSetOf(m.set), []corev1.Pod{*m.pod}); (len(got) == 1) != test.current {
+			t.Errorf("%+v: got %d pods", test, len(got))
+		}
 	}
 }
