@@ -10,6 +10,8 @@ import (
 func formatKeywords() []string {
 	return []string{
 		"name:   ", "namespace: ", "node:   ", "image: ", `"image":`, "successfully assigned",
+		// YAML folds a container's message at any space, even one within a keyword.
+		"        message: ",
 		// journalctl -o json writes a message that has colours in it as an array of numbers.
 		`"message":[`, `"message" : [`,
 	}

@@ -142,6 +142,10 @@ var formats = map[string]struct {
 		"$ kubectl get events -o yaml\napiVersion: v1\nitems:\n- involvedObject: {kind: Pod, name: web}\n  message: to pull\n  reason: Failed\nkind: List\n",
 		[]string{"5 - - web - 0 | Failed: to pull"},
 	},
+	"a fragment of YAML, folded within a keyword": {
+		"  - image: a:1\n    state:\n      waiting:\n        message: 'failed to\n          pull it'\n        reason: ErrImagePull\n",
+		[]string{"4 - - - a:1 0 | 'failed to\n          pull it'", "6 - - - a:1 0 | ErrImagePull"},
+	},
 	"a list of errors": {
 		"failed to pull image a\nfailed to pull image b\n",
 		[]string{"1 - - - - 0 | failed to pull image a", "2 - - - - 0 | failed to pull image b"},
@@ -254,6 +258,9 @@ func TestKeywordSetAgreesWithContains(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	for _, format := range formats {
 		f.Add([]byte(format.input))
+	}
+	for _, log := range logsToWrap {
+		f.Add([]byte(wrapEach(log, 80, atTheMargin)))
 	}
 	f.Add(gzipped(tarred(member{"a.log", []byte("to pull\n")})))
 	f.Add(zipped(member{"a.log", []byte("to pull\n")}))

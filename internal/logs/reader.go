@@ -130,9 +130,11 @@ func (r *Reader) readText(name string, raw *bufio.Reader) error {
 		return f.readJSON(in, line)
 	case isYAMLDocument(head):
 		return f.readYAML(in, line)
-	default:
-		return f.readLines(in, line)
 	}
+	if wrap, ok := detectWrap(head); ok {
+		f.wrapped = &rejoiner{wrap: wrap, lines: &f.lines}
+	}
+	return f.readLines(in, line)
 }
 
 var kubectlList = regexp.MustCompile(`(?m)^(?:\{\s+"apiVersion": "v1",\s+"items":|apiVersion: v1\s+items:)`)
@@ -150,6 +152,15 @@ func beforeList(head []byte) []byte {
 type file struct {
 	*Reader
 	lines assembler
+	// wrapped is set if the text's long lines have been broken.
+	wrapped *rejoiner
+}
+
+func (f *file) flush() {
+	if f.wrapped != nil {
+		f.wrapped.flush()
+	}
+	f.lines.flush()
 }
 
 type lineCounter struct {

@@ -14,7 +14,7 @@ func (f *file) readLines(in io.Reader, first int) error {
 	if f.chunk == nil {
 		f.chunk = make([]byte, maxLine+readSize)
 	}
-	defer f.lines.flush()
+	defer f.flush()
 	line, held, skipping := first, 0, false
 	for {
 		n, err := in.Read(f.chunk[held : held+readSize])
@@ -56,6 +56,9 @@ var errOverlong = errors.New("the line is longer than 1 MiB; the rest of it was 
 // follow for as long as it wants them. It returns the number of the next line.
 func (f *file) scan(text []byte, line int) int {
 	text = plain(text)
+	if f.wrapped != nil {
+		return f.wrapped.scan(text, line)
+	}
 	for len(text) > 0 {
 		wanted, wasOpen := false, f.lines.open()
 		if !wasOpen {
