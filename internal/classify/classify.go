@@ -63,6 +63,7 @@ type Message struct {
 func Read(text string) Message {
 	m := Message{Text: tidy(text)}
 	m.words = split(m.Text)
+	m.dropMentions()
 	m.mark()
 	return m
 }

@@ -205,6 +205,7 @@ func TestEvents(t *testing.T) {
 		`msg="ImageDelete event &ImageDelete{Name:a.example/pause:3,XXX:[],}"`:      {Kind: NameDeleted, Image: "a.example/pause:3"},
 		`msg="ImageDelete event name:\"a.example/pause:3\""`:                        {Kind: NameDeleted, Image: "a.example/pause:3"},
 		`$ docker pull nginx`: {Kind: PullStarted, Image: "nginx"},
+		`$ ctr -n k8s.io images pull --plain-http a.example/b:1`: {Kind: PullStarted, Image: "a.example/b:1"},
 	} {
 		if got, _ := Read(text).Event(); got != want {
 			t.Errorf("got %+v, want %+v: %s", got, want, text)

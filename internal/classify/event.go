@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -43,8 +44,8 @@ type Event struct {
 var events lexicon[EventKind]
 
 func init() {
-	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image",
-		"reference for unknown type")
+	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "nerdctl pull",
+		"images pull", "Unable to find image", "reference for unknown type")
 	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine",
 		"Downloaded newer image for", "Image is up to date for")
 	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
@@ -75,7 +76,9 @@ func (m Message) Event() (Event, bool) {
 			event.Image, _ = nameAt(rest)
 		case NameDeleted:
 			event.Image = recordName(m.Text)
-		case PullStarted, ImageArrived:
+		case PullStarted:
+			event.Image = cmp.Or(m.image(), m.fullName()) // flags may stand between a command and its image
+		case ImageArrived:
 			event.Image = m.image()
 		default:
 		}

@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -158,17 +157,10 @@ var markerTable = []struct {
 		"Successfully pulled image", "Pulled image * with image id", "returns image reference"}},
 }
 
-// Prose that names a state after one of these does not report it.
-var denials = []term{learn("no"), learn("not"), learn("any"), learn("without"), learn("grep"), learn("if"), learn("avoid"),
-	learn("debug"), learn("troubleshoot"), learn("fix"), learn("handle"), learn("about"), learn("like")}
-
 // mark reads the wrappers. The voice is the outermost one's, except that a back-off stays one however it is wrapped.
 func (m *Message) mark() {
 	m.opening = len(m.words)
 	for at, found := range markers.find(m.words) {
-		if found.traits.has(failed) && at.to == at.from+1 && m.deniedAt(at.from) {
-			continue
-		}
 		m.traits |= found.traits
 		if found.traits&(failed|pulling|daemon) != 0 {
 			m.opening = min(m.opening, at.from)
@@ -195,13 +187,6 @@ func (m *Message) mark() {
 	if strings.Contains(m.Text, "/GetImageBlob") || strings.Contains(m.Text, "/images/create returned error") {
 		m.traits |= pulling
 	}
-}
-
-// deniedAt reports whether the state that word i names is only talked of, or is a branch of a search pattern.
-func (m *Message) deniedAt(i int) bool {
-	before, after := m.Text[:m.words[i].start], m.Text[m.words[i].end:]
-	inPattern := strings.HasSuffix(before, "|") != strings.HasPrefix(after, "|") // a table's cell has both bars
-	return inPattern || i > 0 && slices.Contains(denials, m.words[i-1].term)
 }
 
 func stageOf(attempt []word) trait {

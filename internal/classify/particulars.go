@@ -24,7 +24,7 @@ func init() {
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
 		"newer image for", "up to date for", "image with reference", "manifest MIME type for")
 	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for", "$ docker pull")
-	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull")
+	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull", "nerdctl pull", "images pull")
 }
 
 // image returns the image that the message names. The kubelet's own field and
