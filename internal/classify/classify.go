@@ -79,6 +79,8 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	verdict := Verdict{Image: m.image(), Voice: m.voice}
 	if verdict.Image == "" {
 		verdict.Image = cmp.Or(request.imageOr(image), m.fullName())
+	} else if isRepositoryOf(verdict.Image, image) {
+		verdict.Image = image // Docker leaves the tag out of a denial
 	}
 	traits := m.traits&^stageTraits | stageOf(attempt) | request.traits(verdict.Image) | registryTraits(verdict.Image)
 	traits |= request.inferred(traits)
@@ -188,6 +190,11 @@ func registryTraits(image string) trait {
 	default:
 		return 0
 	}
+}
+
+func isRepositoryOf(name, image string) bool {
+	tag, found := strings.CutPrefix(image, name)
+	return found && strings.IndexAny(tag, ":@") == 0
 }
 
 // isPause recognises the usual names of a sandbox image, for messages that have lost their outer wrappers.

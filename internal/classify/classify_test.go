@@ -189,6 +189,15 @@ func TestParticulars(t *testing.T) {
 	}
 }
 
+func TestTheSurroundingsGiveTheTagThatDockerLeavesOut(t *testing.T) {
+	message := Read("Error response from daemon: pull access denied for r.example/web, repository does not exist")
+	for known, want := range map[string]string{"r.example/web:2": "r.example/web:2", "r.example/web-ui:2": "r.example/web"} {
+		if got, _ := message.Failure(known); got.Image != want {
+			t.Errorf("near %s: image = %s, want %s", known, got.Image, want)
+		}
+	}
+}
+
 func TestReasonIsUnexplainedWithoutOne(t *testing.T) {
 	if got := Reason("exit status 1").Cause; got != finding.Unexplained {
 		t.Errorf("cause = %s", got)

@@ -161,6 +161,9 @@ var markerTable = []struct {
 func (m *Message) mark() {
 	m.opening = len(m.words)
 	for at, found := range markers.find(m.words) {
+		if m.wordIn(at.to, formatVerbs) || m.wordIn(at.to+1, formatVerbs) {
+			continue
+		}
 		m.traits |= found.traits
 		if found.traits&(failed|pulling|daemon) != 0 {
 			m.opening = min(m.opening, at.from)

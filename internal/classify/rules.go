@@ -63,7 +63,7 @@ func status(codes ...int) []string {
 	for _, code := range codes {
 		n := strconv.Itoa(code)
 		phrases = append(phrases, "status: "+n, "status code "+n, "StatusCode: "+n, "HTTP "+n, "HTTP code "+n,
-			"from registry "+n, "URL: "+n)
+			"from registry "+n, "URL: "+n, "code [manifests *]: "+n, "code [blobs *]: "+n)
 		if text := http.StatusText(code); text != "" {
 			phrases = append(phrases, n+" "+text)
 		}

@@ -78,7 +78,7 @@ var registryRules = []rule{
 		"configured policy in", "cannot be pulled due to configured policy", "IP allow list", "is blocked in", "Payment Required",
 		"Unavailable For Legal Reasons", "Registry Access Management", "Consumer * has been suspended",
 	}},
-	{cause: f.RegistryRefused, phrases: []string{"quota exceeded"}},
+	{cause: f.RegistryRefused, phrases: []string{"quota exceeded", "exceeded your * quota", "exceeded your * * quota"}},
 	{cause: f.PullSecretMalformed, phrases: []string{
 		"illegal base64 data", "unable to parse auth field", "invalid auth configuration file", "invalid decoded auth",
 		"error unmarshalling content: invalid character", "failed to parse auth", "must be formatted as base64",
@@ -136,6 +136,11 @@ var registryRules = []rule{
 var (
 	unauthorized = append(status(401), "unauthorized", "authentication required", "Authentication is required", "Not Authorized")
 	forbidden    = append(status(403), "forbidden", "AccessDenied", "denied: denied", "denied: Access denied", "URL: denied", "daemon: denied", "in *: denied")
+	// What S3, and stores like it, say of a signed address that they will not honour.
+	storageRefusals = []string{
+		"SignatureDoesNotMatch", "InvalidAccessKeyId", "RequestTimeTooSkewed", "Request has expired", "AuthenticationFailed",
+		"attempts=*: denied",
+	}
 	// Registries that hide whether a repository exists answer so.
 	vagueDenials = []string{
 		"insufficient_scope", "requested access to the resource is denied", "may require 'docker login'", "may require authorization",
@@ -156,7 +161,7 @@ var statusRules = []rule{
 	{cause: f.CredentialsRejected, or: or(f.AccessDenied), when: withLogin, phrases: forbidden},
 	{cause: f.CredentialsRejected, or: or(f.CredentialsMissing), phrases: []string{"invalid username/password"}},
 	{cause: f.AccessDenied, or: or(f.CredentialsMissing), when: tokenRequest, phrases: forbidden},
-	{cause: f.BlobDenied, when: downloading, unless: resolving | toManifest, phrases: forbidden},
+	{cause: f.BlobDenied, when: downloading, unless: resolving | toManifest, phrases: slices.Concat(forbidden, storageRefusals)},
 	{cause: f.RegistryRefused, or: or(f.AccessDenied, f.ProxyFailure), phrases: []string{"error parsing HTTP 403 response body"}},
 	// containerd looks for a digest among the blobs once it is not among the manifests, and ECR wants another right for that.
 	{cause: f.AccessDenied, or: or(f.TagMissing), when: resolving | toBlob, phrases: forbidden},
