@@ -11,6 +11,8 @@ type wrap struct {
 	width int
 	// atSpaces is set for an editor's way. A terminal breaks anywhere.
 	atSpaces bool
+	// padded is set if copying put a space after every line.
+	padded bool
 }
 
 // A lineBreak is two lines that may be one.
@@ -20,10 +22,10 @@ type lineBreak struct{ before, after string }
 func detectWrap(head []byte) (wrap, bool) {
 	const narrowest, widest, enough = 40, 300, 3
 	width, breaks := breaksInEntries(head, widest)
-	if width < narrowest || width > widest {
+	if width > widest {
 		return wrap{}, false
 	}
-	for _, w := range []wrap{{width, false}, {width, true}} {
+	for _, w := range []wrap{terminalWrap(breaks), {width: width, atSpaces: true}} {
 		// A message of two lines that is logged again and again proves nothing.
 		explained, distinct := 0, map[string]bool{}
 		for _, b := range breaks {
@@ -32,11 +34,24 @@ func detectWrap(head []byte) (wrap, bool) {
 				distinct[firstWord(b.after)] = true
 			}
 		}
-		if len(distinct) >= enough && 4*explained >= 3*len(breaks) {
+		if w.width >= narrowest && len(distinct) >= enough && 4*explained >= 3*len(breaks) {
 			return w, true
 		}
 	}
 	return wrap{}, false
+}
+
+// terminalWrap takes the commonest width for the margin, since people edit some lines before they paste them.
+func terminalWrap(breaks []lineBreak) wrap {
+	w, count := wrap{padded: true}, map[int]int{}
+	for _, b := range breaks {
+		width := utf8.RuneCountInString(b.before)
+		if count[width]++; count[width] > count[w.width] {
+			w.width = width
+		}
+		w.padded = w.padded && strings.HasSuffix(b.before, " ")
+	}
+	return w
 }
 
 // breaksInEntries returns the width of the entries of a log or a table, and the breaks within them. It gives up beyond widest.
@@ -75,7 +90,7 @@ func opensEntry(line, first, last string) bool {
 	case !beginsEntry([]byte(line)):
 		return false
 	case first != "" && strings.HasPrefix(bare, "{"):
-		return strings.HasSuffix(last, "}")
+		return strings.HasSuffix(strings.TrimSpace(last), "}")
 	case first != "" && startsWithDate(bare):
 		return startsWithDate(withoutFileName(first))
 	default:
@@ -140,6 +155,9 @@ func (r *rejoiner) add(number int, line string) {
 	opens := !apart && opensEntry(line, r.first, r.last)
 	if r.first != "" && !apart && !opens && len(r.entry) < maxRecord {
 		if lost, ok := r.mend(lineBreak{r.last, line}); ok {
+			if r.padded {
+				r.entry = bytes.TrimSuffix(r.entry, []byte(" "))
+			}
 			r.entry, r.last = append(append(r.entry, lost...), line...), line
 			return
 		}

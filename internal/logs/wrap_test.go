@@ -34,6 +34,14 @@ func atTheMargin(line string, width int) (lines []string) {
 	return lines
 }
 
+func withPadding(line string, width int) []string {
+	lines := atTheMargin(line, width)
+	for i := range lines {
+		lines[i] += " "
+	}
+	return lines
+}
+
 func atSpaces(line string, width int) (lines []string) {
 	for len(line) > width {
 		end := strings.LastIndexByte(line[:width+1], ' ')
@@ -69,6 +77,7 @@ func TestAWrappedLogReadsAsItWasWritten(t *testing.T) {
 		narrowest int
 	}{
 		{"at the margin", atTheMargin, 60},
+		{"with padding", withPadding, 60},
 		// Narrower, one word can fill a line, and nothing tells whether it ends there.
 		{"at spaces", atSpaces, 90},
 	}
@@ -96,6 +105,13 @@ func TestARejoinedEntryHasTheNumberOfItsFirstLine(t *testing.T) {
 	}
 	if want := strings.Count(logsToWrap["journal"], "\n"); len(got.records) != want {
 		t.Errorf("%d records, want %d", len(got.records), want)
+	}
+}
+
+func TestAnEditedLineDoesNotHideTheMargin(t *testing.T) {
+	log := strings.Replace(wrapEach(logsToWrap["journal"], 80, atTheMargin), "n1", "name-of-the-node", 1)
+	if got, _ := detectWrap([]byte(log)); got != (wrap{width: 80}) {
+		t.Errorf("found the wrap %+v", got)
 	}
 }
 
