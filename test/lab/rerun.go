@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -90,23 +89,6 @@ func exitWithParent() {
 func ownSettings() []string {
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return !strings.HasPrefix(setting, "SUREPULL_") })
 	return append(env, baseEnv...)
-}
-
-// testFlags selects this test, and of its subtests those that the user asked for.
-func testFlags(tb testing.TB) []string {
-	selector, flags := "test.run", []string{"-test.v"}
-	if _, ok := tb.(*testing.B); ok {
-		selector, flags = "test.bench", append(flags, "-test.run=^$", "-test.benchtime=1x")
-	}
-	levels := strings.Split(tb.Name(), "/")
-	for i, level := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
-	}
-	if asked := strings.Split(flag.Lookup(selector).Value.String(), "/"); len(asked) > len(levels) {
-		levels = append(levels, asked[len(levels):]...)
-	}
-	// Subtests in a lab mostly wait, so more of them than cores can run at once.
-	return append(flags, "-test.parallel=32", "-"+selector+"="+strings.Join(levels, "/"))
 }
 
 func adoptOutcome(tb testing.TB, output string) {
