@@ -71,6 +71,16 @@ func TestLabLeavesTheHostAsItWas(t *testing.T) {
 	}
 }
 
+// Hardened machines give root this umask. It is the whole process's, so the test is not parallel.
+func TestLabRunsUnderAStrictUmask(t *testing.T) {
+	if !lab.Inside() {
+		defer syscall.Umask(syscall.Umask(0o077))
+	}
+	lab.Run(t, func(l *lab.Lab) {
+		l.Exec(t, lab.AsUser(l.Command("surepull", "explain", "../../examples/sandbox-lost.log"), 1000)).MustSucceed(t)
+	})
+}
+
 // hostState is the settings, files and cgroups that a node changes on its machine.
 func hostState() map[string]string {
 	state := map[string]string{}

@@ -48,6 +48,7 @@ var unavailable = sync.OnceValue(func() error {
 // rerunInside runs this one test in a new lab, and takes over its outcome.
 func rerunInside(tb testing.TB, screen io.Writer) {
 	tb.Helper()
+	namespace.ShareNewFiles()
 	if err := unavailable(); err != nil {
 		if namespace.Required() {
 			tb.Fatalf("the lab is required, but cannot run: %v", err)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,6 +27,7 @@ func main() {
 }
 
 func fetch(ctx context.Context) error {
+	namespace.ShareNewFiles()
 	err := namespace.Available(ctx)
 	if err == nil {
 		err = programs.Obtainable()
@@ -39,7 +39,6 @@ func fetch(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, "lab: its tests will be skipped:", err)
 		return nil
 	}
-	syscall.Umask(0o022) // The lab's ids must be able to read what is fetched.
 	// Two at a time, so that one compiles while the other downloads or links.
 	var group errgroup.Group
 	group.SetLimit(2)
