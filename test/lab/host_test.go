@@ -4,6 +4,7 @@ package lab_test
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"io/fs"
 	"maps"
@@ -31,7 +32,9 @@ func TestLabLeavesTheHostAsItWas(t *testing.T) {
 	mark := cmp.Or(os.Getenv(variable), rand.Text())
 	t.Setenv(variable, mark)
 	before := hostState()
-	sighted := watchHost(t, variable+"="+mark)
+	watch, stopWatching := context.WithCancel(t.Context())
+	defer stopWatching()
+	sighted := watchHost(watch, variable+"="+mark)
 
 	lab.Run(t, func(l *lab.Lab) {
 		env := []string{variable + "=" + mark}
@@ -51,6 +54,7 @@ func TestLabLeavesTheHostAsItWas(t *testing.T) {
 		return
 	}
 
+	stopWatching()
 	labDir := <-sighted
 	if labDir == "" {
 		t.Fatal("none of the lab's processes was seen from the host, so their absence would prove nothing")
@@ -125,11 +129,11 @@ func markedProcesses(mark string) map[string][]string {
 }
 
 // watchHost sends the directory of the marked lab once one of its processes shows on the host.
-func watchHost(t *testing.T, mark string) <-chan string {
+func watchHost(ctx context.Context, mark string) <-chan string {
 	sighted := make(chan string, 1)
 	go func() {
 		defer close(sighted)
-		for deadline := time.Now().Add(lab.Patience); time.Now().Before(deadline) && t.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 			for _, env := range markedProcesses(mark) {
 				for _, setting := range env {
 					if dir, ok := strings.CutPrefix(setting, "SUREPULL_LAB_DIR="); ok {
