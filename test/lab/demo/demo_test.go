@@ -27,6 +27,7 @@ const (
 )
 
 func TestDemo(t *testing.T) {
+	t.Setenv("SUREPULL_LAB", "required") // A skip would print PASS and show nothing.
 	var transcript strings.Builder
 	lab.Show(t, io.MultiWriter(colorprofile.NewWriter(os.Stdout, os.Environ()), &transcript), func(l *lab.Lab) {
 		p := &play{stage: stage{t: t, lab: l, screen: os.Stderr}}
