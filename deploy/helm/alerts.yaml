@@ -1,4 +1,5 @@
 # A Prometheus rule file. Only the leader reports, so each rule takes the largest value among the replicas.
+# After a change, run: promtool test rules test/alerts.yaml
 groups:
   - name: surepull
     rules:
@@ -51,3 +52,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} lacks its sandbox image, so no pod can start there"
           description: "On the node, run: sudo surepull doctor"
+      # Without the runtime, or the sandbox image's name, keep reports nothing that the rule above could see.
+      - alert: SurepullSandboxImageUnwatched
+        expr: surepull_keep_runtime_up == 0 or (surepull_keep_runtime_up unless ignoring (image, role) surepull_keep_image_held{role="sandbox"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "keep on {{ $labels.instance }} cannot see the sandbox image, so it would not restore it"
+          description: "Its log has the reason."
