@@ -39,6 +39,23 @@ func TestChartGrantsEachPartOnlyItsRights(t *testing.T) {
 	})
 }
 
+func TestChartRendersForEachVersionAndName(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, func(l *lab.Lab) {
+		for _, test := range []struct{ flag, has, lacks string }{
+			{"--kube-version=1.29.0", "apparmor.security.beta.kubernetes.io/keep: unconfined", "appArmorProfile"},
+			{"--kube-version=v1.30.4-eks-a737599", "appArmorProfile: {type: Unconfined}", "apparmor.security.beta"},
+			{"--namespace=2024", `namespace: "2024"`, "namespace: 2024"},
+			{"--name-template=2024", `instance: "2024"`, "instance: 2024"},
+		} {
+			rendered := l.Must(t, "helm", "template", lab.ChartDir, "--set", "keep.enabled=true,monitoring.rules=true,monitoring.podMonitor=true", test.flag)
+			if !strings.Contains(rendered, test.has) || strings.Contains(rendered, test.lacks) {
+				t.Errorf("%s: want %q and not %q in:\n%s", test.flag, test.has, test.lacks, rendered)
+			}
+		}
+	})
+}
+
 // TestChartRunsAsPods holds the chart's security settings, mounts and probes to a real kubelet.
 func TestChartRunsAsPods(t *testing.T) {
 	t.Parallel()

@@ -9,7 +9,7 @@
 
 {{- define "surepull.selector" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
-app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{- end }}
 
 {{- define "surepull.labels" -}}
@@ -42,5 +42,5 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: {{ include "surepull.name" .root }}
-    namespace: {{ .root.Release.Namespace }}
+    namespace: {{ quote .root.Release.Namespace }}
 {{- end }}

@@ -4,7 +4,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ include "surepull.name" . }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   labels: {{- include "surepull.labels" . | nindent 4 }}
 spec:
   replicas: {{ $controller.replicas }}
@@ -115,7 +115,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: {{ include "surepull.name" . }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   labels: {{- include "surepull.labels" . | nindent 4 }}
 spec:
   maxUnavailable: 1

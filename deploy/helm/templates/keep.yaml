@@ -1,10 +1,12 @@
 {{- if .Values.keep.enabled }}
 {{- $keep := .Values.keep }}
+{{- /* The runtime's default AppArmor profile forbids reading the kubelet's environment, whatever the capabilities. */}}
+{{- $hasAppArmorField := semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: {{ include "surepull.name" . }}-keep
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   labels: {{- include "surepull.labels" . | nindent 4 }}
 spec:
   selector:
@@ -16,6 +18,9 @@ spec:
       labels:
         {{- include "surepull.labels" . | nindent 8 }}
         app.kubernetes.io/component: keep
+      {{- if not $hasAppArmorField }}
+      annotations: {container.apparmor.security.beta.kubernetes.io/keep: unconfined}
+      {{- end }}
     spec:
       # keep never calls the Kubernetes API.
       automountServiceAccountToken: false
@@ -57,6 +62,9 @@ spec:
             readOnlyRootFilesystem: true
             # To run the kubelet's credential provider in the node's root, with the kubelet's environment.
             capabilities: {drop: [ALL], add: [SYS_CHROOT, SYS_PTRACE, DAC_READ_SEARCH]}
+            {{- if $hasAppArmorField }}
+            appArmorProfile: {type: Unconfined}
+            {{- end }}
           volumeMounts:
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             - {name: state, mountPath: /host/var/lib/surepull}

@@ -4,7 +4,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: {{ include "surepull.name" . }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "surepull.labels" . | nindent 4 }}
     {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
@@ -20,7 +20,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: {{ include "surepull.name" . }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "surepull.labels" . | nindent 4 }}
     {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
