@@ -3,7 +3,7 @@
 // node_test.go and cluster_test.go are tests to copy from.
 //
 //	go run ./test/lab/fetch
-//	go test -tags lab ./test/lab -run TestName -v
+//	go test -count=1 -tags lab ./test/lab -run TestName -v
 //
 // A lab is a machine of its own, with an empty /etc, /var and /run and no route
 // out. [Run] starts the test again inside one, so whatever comes before Run

@@ -39,7 +39,7 @@ var unavailable = sync.OnceValue(func() error {
 	}
 	for _, p := range programs.All() {
 		if !p.Cached() {
-			return fmt.Errorf("%s is not in %s: run `go run ./test/lab/fetch`", p, programs.CacheDir())
+			return fmt.Errorf("%s is not in %s: run `go run ./test/lab/fetch`, then test with -count=1, or Go repeats this result", p, programs.CacheDir())
 		}
 	}
 	return nil
