@@ -42,6 +42,9 @@ archives:
       - { src: LICENSE, info: *owned }
       - { src: README*, info: *owned }
       - { src: docs/*, info: *owned }
+      - { src: examples/*, info: *owned }
+      - { src: deploy/helm, info: *owned }
+      - { src: deploy/systemd/*.service, info: *owned }
       - { src: bin/extras/completions/*, dst: completions, strip_parent: true, info: *owned }
       - { src: bin/extras/kubectl-surepull, strip_parent: true, info: *owned }
 
