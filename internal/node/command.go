@@ -52,7 +52,8 @@ func newProgram(root Root, running *process, unit *Unit) Program {
 		p.LogFile = stderr
 	}
 	if running.dir != "" {
-		if env, err := running.environment(); !p.Problems.add(err) {
+		// k3s erases its environment from /proc when it sets its title. The unit's then stands.
+		if env, err := running.environment(); !p.Problems.add(err) && len(env) > 0 {
 			p.Env = env
 		}
 	}

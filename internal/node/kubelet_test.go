@@ -160,6 +160,10 @@ func TestK3sDerivesItsKubeletFromItsOwnSettings(t *testing.T) {
 	if k := files.readLive(t).Kubelet; k.PID != 9 || k.ProviderBinDir.Value != "/var/lib/rancher/credentialprovider/bin" || k.Config.GCHighPercent != 70 {
 		t.Errorf("running: got %+v", k)
 	}
+	files["/proc/9/environ"] = strings.Repeat("\x00", 200)
+	if n := files.readLive(t); n.Runtime.Proxy().HTTPSProxy != "http://pulls:1" || n.Kubelet.Env.Get("HTTPS_PROXY") != "http://all:1" {
+		t.Errorf("with its environment erased: got %v", n.Kubelet.Env)
+	}
 }
 
 func TestRKE2IsReadFromTheUnitThatIsEnabled(t *testing.T) {
