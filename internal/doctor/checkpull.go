@@ -28,6 +28,8 @@ var steps = []registry.Step{
 // maxSkew is how far a clock may be out before AWS refuses some signed requests.
 const maxSkew = 5 * time.Minute
 
+const notSentLogin = " wants a login, which the runtime sends over plain HTTP and doctor does not"
+
 func (f *facts) checkPulls() []result {
 	if f.runtime == nil {
 		return []result{verdict("pull", Skipped, "no network is used for a node that is not running")}
@@ -57,6 +59,9 @@ func (f *facts) checkPull(w walk) result {
 		return verdict(id, Unknown, "%s", why)
 	}
 	step, seen := f.pullFault(w)
+	for _, mirror := range w.Bypassed { // on an air-gapped node, this is the failure that matters
+		seen.notes = append(seen.notes, fmt.Sprintf("The mirror %s failed first: %v", mirror.Host, mirror))
+	}
 	r := verdict(id, Fail, "%s", stoppedAt(step, seen.text))
 	r.Step = string(step)
 	switch _, isECR := w.image.ECR(); {
@@ -65,7 +70,7 @@ func (f *facts) checkPull(w walk) result {
 	case w.why == held && failure.Conclusive():
 		return verdict(id, Skipped, "the registry answers, but no longer has this image that the node holds")
 	case w.why == held && w.outOfReach() && f.somePullWorks():
-		seen.severity, seen.notes = finding.Warning, []string{"Other registries answer. If this image came with the machine image, the node may never need its registry."}
+		seen.severity, seen.notes = finding.Warning, append(seen.notes, "Other registries answer. If this image came with the machine image, the node may never need its registry.")
 		r.Status, r.findings = Warn, []finding.Finding{f.finding(seen)}
 	case step == stepProvider && f.explainedByProviderSetup(w):
 		if w.why == held {
@@ -74,7 +79,7 @@ func (f *facts) checkPull(w walk) result {
 	case w.mayHaveSecret() && w.refused() && w.login == "" && w.loginErr == nil && !isECR:
 		return verdict(id, Skipped, "it needs a pull secret, which only its pod has")
 	case w.why == held && failure.Cause == finding.AccessDenied:
-		seen.severity, seen.notes = finding.Warning, []string{"The pods that use this image may have a pull secret."}
+		seen.severity, seen.notes = finding.Warning, append(seen.notes, "The pods that use this image may have a pull secret.")
 		r.Status, r.findings = Warn, []finding.Finding{f.finding(seen)}
 	default:
 		r.findings = []finding.Finding{f.finding(seen)}
@@ -94,6 +99,8 @@ func (f *facts) cannotTell(w walk) string {
 	switch problem, isFile := errors.AsType[*node.FileError](w.Failure()); {
 	case w.unfinished:
 		return "the time ran out before the pull did: raise --timeout"
+	case w.plainMirror != "":
+		return w.plainMirror + notSentLogin
 	case isFile && isForbidden(problem):
 		return "could not read " + problem.Error()
 	case anonymous && f.unprivileged:
@@ -193,7 +200,9 @@ func (f *facts) checkWorkingPull(w walk) result {
 	r := verdict("pull", Pass, "every step works: %s, %s", cmp.Or(w.login, "no login"), route(w))
 	image := w.image.String()
 	for _, bypassed := range w.Bypassed {
-		if !bypassed.Conclusive() { // a mirror need not have every image
+		if bypassed.Host == w.plainMirror && w.plainMirror != "" {
+			r.Detail += "; " + w.plainMirror + notSentLogin
+		} else if !bypassed.Conclusive() { // a mirror need not have every image
 			r.raise(f.finding(fault{cause: finding.MirrorBypassed, image: image, host: bypassed.Host, text: bypassed.Error()}))
 		}
 	}

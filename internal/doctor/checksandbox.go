@@ -67,7 +67,7 @@ func (f *facts) supply() (supply, string) {
 		return supplyByHand, "by hand only: the runtime cannot use the kubelet's credentials"
 	case s.own == nil:
 		return supplyUnknown, "only a running node shows whether " + s.image.Host() + " wants a login"
-	case s.own.unfinished, s.own.refused() && withLogin != nil && f.cannotTell(*withLogin) != "":
+	case s.own.unfinished, s.own.plainMirror != "", s.own.refused() && withLogin != nil && f.cannotTell(*withLogin) != "":
 		return supplyUnknown, "the pull could not be followed to its end"
 	case s.own.refused():
 		return supplyNone, s.image.Host() + " refuses the runtime, and no login of the node's works"

@@ -308,7 +308,7 @@ func (f *facts) collectSandbox() sandboxFacts {
 	if len(n.PauseArchives) > 0 && (isLocalName(s.image) || n.Distribution == distro.K3s || n.Distribution == distro.RKE2) {
 		s.archive = n.PauseArchives[0]
 	}
-	s.hasLogin = !n.RuntimeCredential(s.image).IsZero()
+	s.hasLogin = n.HasLogin(s.image)
 	if f.runtime.answers() {
 		held, present := f.runtime.find(s.image)
 		s.known, s.present, s.pinned = true, present, held.Pinned

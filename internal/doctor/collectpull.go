@@ -8,13 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/containerd/platforms"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/surepull/surepull/internal/credentials"
-	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
-	"github.com/surepull/surepull/internal/node"
 	"github.com/surepull/surepull/internal/registry"
 )
 
@@ -27,6 +24,8 @@ type walk struct {
 	loginErr error
 	// silentAPI is ECR's API host, if it took no connection while the provider hung.
 	silentAPI string
+	// plainMirror is a mirror without TLS that wants a login, and was not sent it.
+	plainMirror string
 	registry.Result
 	// unfinished is set when the audit's time ran out first.
 	unfinished bool
@@ -34,8 +33,7 @@ type walk struct {
 
 // A walker pulls as the node does.
 type walker struct {
-	node      *node.Node
-	client    *registry.Client
+	*prober
 	kubelet   credentials.Kubelet
 	providers []credentials.Provider
 	// providerTimeout leaves time to go on without a provider that hangs.
@@ -45,9 +43,9 @@ type walker struct {
 func (f *facts) collectWalks(ctx context.Context, opts Options) {
 	const sideBySide = 8
 	timeout := opts.Timeout
-	w := walker{node: f.node, kubelet: f.credentials(), providers: f.providers.config.Providers, providerTimeout: timeout * 2 / 3}
-	w.client = registry.New(f.node.RegistryOptions(registry.Options{Timeout: timeout * 3 / 10, Patience: timeout / 10, UserAgent: opts.UserAgent}))
-	defer w.client.Close()
+	w := walker{kubelet: f.credentials(), providers: f.providers.config.Providers, providerTimeout: timeout * 2 / 3}
+	w.prober = newProber(f.node, registry.Options{Timeout: timeout * 3 / 10, Patience: timeout / 10, UserAgent: opts.UserAgent})
+	defer w.close()
 	if f.unprivileged {
 		w.kubelet.ProviderConfig = "" // as another user it would fail, or succeed, for reasons of its own
 	}
@@ -86,13 +84,7 @@ func (f *facts) walkOf(image imageref.Ref) *walk {
 
 // asRuntime pulls with no credential but the runtime's own.
 func (w walker) asRuntime(ctx context.Context, t target) walk {
-	credential := w.node.RuntimeCredential(t.image)
-	result := walk{target: t, Result: w.probe(ctx, t.image, credential)}
-	if !credential.IsZero() {
-		result.login = "the runtime's configuration"
-	}
-	result.unfinished = result.Failure() != nil && ctx.Err() != nil
-	return result
+	return w.probe(ctx, t, registry.Credential{})
 }
 
 // asKubelet tries each of the node's credentials in turn, and pulls anonymously only if there are none.
@@ -117,9 +109,8 @@ func (w walker) asKubelet(ctx context.Context, t target) walk {
 		return result
 	}
 	for i, login := range logins {
-		attempt := walk{target: t, login: login.Source}
-		attempt.Result = w.probe(ctx, t.image, registry.Credential{Username: login.Username, Password: login.Password})
-		attempt.unfinished = attempt.Failure() != nil && ctx.Err() != nil
+		attempt := w.probe(ctx, t, registry.Credential{Username: login.Username, Password: login.Password})
+		attempt.login = login.Source
 		if i == 0 || result.refused() && !attempt.refused() {
 			result = attempt
 		}
@@ -165,32 +156,6 @@ func (w walker) callsAWSElsewhere() bool {
 }
 
 var redirectsAWS = regexp.MustCompile(`^(?i:https_proxy|AWS_ENDPOINT_URL\w*|AWS_USE_\w+_ENDPOINT)=.`)
-
-// probe asks for an image under each name that the runtime would try.
-func (w walker) probe(ctx context.Context, image imageref.Ref, credential registry.Credential) registry.Result {
-	sources := []imageref.Ref{image}
-	if crio := w.node.Runtime.CRIO; crio != nil {
-		var err error
-		if sources, err = crio.Registries.Sources(image); err != nil {
-			return registry.Result{Failures: []*registry.Failure{{Step: registry.StepDNS, Cause: finding.SignatureRejected, Err: err}}}
-		}
-	}
-	var result registry.Result
-	for _, source := range sources {
-		request := registry.Request{
-			Image: source, Platforms: []registry.Platform{platforms.DefaultSpec()}, Depth: registry.OneLayer, AcceptSchema1: pullsSchema1(w.node.Runtime),
-		}
-		if source.Host() == image.Host() {
-			request.Credential = credential
-		}
-		passedOver := slices.Concat(result.Bypassed, result.Failures)
-		result = w.client.Probe(ctx, request)
-		if result.Bypassed = append(passedOver, result.Bypassed...); result.Failure() == nil {
-			break
-		}
-	}
-	return result
-}
 
 func (w walk) refused() bool { return w.Failure() != nil && w.Failure().Refused() }
 

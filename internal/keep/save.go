@@ -1,7 +1,6 @@
 package keep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,14 +137,23 @@ func (h *holder) download(ctx context.Context, blob ocispec.Descriptor, w io.Wri
 		return errors.New("the runtime has discarded its layers, and no registry serves an image on localhost")
 	}
 	n := h.readNode()
-	client := registry.New(n.RegistryOptions(registry.Options{}))
-	defer client.Close()
+	options := n.RegistryOptions(registry.Options{})
 	counted := &countingWriter{w: w}
 	var failure error
 	return h.withCredentials(ctx, n, func(credential credentials.Credential) error {
-		login := registry.Credential{Username: credential.Username, Password: credential.Password}
-		if counted.n == 0 { // another credential cannot carry on from the middle
-			failure = client.Download(ctx, h.image, cmp.Or(login, n.RuntimeCredential(h.image)), blob, counted)
+		routes, err := n.Routes(h.image, registry.Credential{Username: credential.Username, Password: credential.Password})
+		if err != nil {
+			return err
+		}
+		for _, route := range routes {
+			if counted.n > 0 { // another route or credential cannot carry on from the middle
+				break
+			}
+			routed := options
+			routed.Hosts = n.RegistryHosts(options, route.Endpoints)
+			client := registry.New(routed)
+			failure = client.Download(ctx, route.Image, route.Credential, blob, counted)
+			client.Close()
 		}
 		return failure
 	})

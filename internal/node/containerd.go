@@ -29,6 +29,9 @@ type Containerd struct {
 	CRIDisabled Origin
 	// Ignored are the image settings that a file makes and this release never sees.
 	Ignored []IgnoredSetting
+
+	// rewrites marks the build in k3s and RKE2, which follows rewriteRules.
+	rewrites bool
 }
 
 // An IgnoredSetting is a line of configuration that has no effect.

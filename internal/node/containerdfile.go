@@ -57,7 +57,8 @@ type snapshotKeys struct {
 
 // A Mirror is an entry of the deprecated registry.mirrors table.
 type Mirror struct {
-	Endpoints []string `toml:"endpoint"`
+	Endpoints []string          `toml:"endpoint"`
+	Rewrite   map[string]string `toml:"rewrite"`
 }
 
 // RegistryAuth is a credential in containerd's own configuration: the only kind that it uses for the sandbox image.

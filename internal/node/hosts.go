@@ -24,6 +24,8 @@ type Endpoint struct {
 	SkipVerify  bool
 	// Header may hold secrets.
 	Header http.Header
+
+	rewrite rewriteRules
 }
 
 // Endpoints returns the hosts that the runtime tries for a registry, in order. Like the runtime,
@@ -119,12 +121,13 @@ func (r Root) withCertificatesIn(dir string, e Endpoint) ([]Endpoint, error) {
 
 // hostTable is a [host."…"] table, or the top of the file. Three of its keys take a string or a list.
 type hostTable struct {
-	Capabilities []string       `toml:"capabilities"`
-	CA           any            `toml:"ca"`
-	Client       any            `toml:"client"`
-	Header       map[string]any `toml:"header"`
-	SkipVerify   bool           `toml:"skip_verify"`
-	OverridePath bool           `toml:"override_path"`
+	Capabilities []string          `toml:"capabilities"`
+	CA           any               `toml:"ca"`
+	Client       any               `toml:"client"`
+	Header       map[string]any    `toml:"header"`
+	SkipVerify   bool              `toml:"skip_verify"`
+	OverridePath bool              `toml:"override_path"`
+	Rewrite      map[string]string `toml:"rewrite"`
 }
 
 func readHosts(root Root, file, registry string) ([]Endpoint, error) {
@@ -146,12 +149,14 @@ func readHosts(root Root, file, registry string) ([]Endpoint, error) {
 		if err != nil {
 			return nil, malformed(index.at("host", address), "%w", err)
 		}
+		e.rewrite = rewriteRules{f.Hosts[address].Rewrite, index.at("host", address, "rewrite")}
 		endpoints = append(endpoints, e)
 	}
 	server, err := f.endpoint(cmp.Or(f.Server, upstream(registry).URL.Host), path.Dir(file))
 	if err != nil {
 		return nil, malformed(index.at("server"), "%w", err)
 	}
+	server.rewrite = rewriteRules{f.Rewrite, index.at("rewrite")}
 	return append(endpoints, server), nil
 }
 
@@ -258,6 +263,7 @@ func (c *Containerd) legacyEndpoints(registry string) ([]Endpoint, error) {
 		endpoints = append(endpoints, own)
 	}
 	for i := range endpoints {
+		endpoints[i].rewrite = rewriteRules{mirror.Rewrite, c.MirrorsAt}
 		if tls, ok := c.TLS[endpoints[i].URL.Host]; ok && c.Release.Major < 2 {
 			tls.applyTo(&endpoints[i])
 		}

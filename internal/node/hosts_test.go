@@ -9,11 +9,21 @@ import (
 	"github.com/containerd/containerd/v2/core/remotes/docker/config"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/node"
 	"github.com/surepull/surepull/internal/registry"
 )
 
 const withConfigPath = "version = 2\n[plugins.'io.containerd.grpc.v1.cri'.registry]\nconfig_path = '/certs.d'\n"
+
+func hostsOf(n *node.Node) docker.RegistryHosts {
+	return func(name string) ([]docker.RegistryHost, error) {
+		endpoints, err := n.Endpoints(name)
+		if err != nil {
+			return nil, err
+		}
+		return n.RegistryHosts(n.RegistryOptions(registry.Options{}), endpoints)(name)
+	}
+}
 
 func describeHosts(t *testing.T, hosts docker.RegistryHosts, name string) []string {
 	t.Helper()
@@ -41,7 +51,7 @@ func TestHostsAgreeWithContainerdsOwnReader(t *testing.T) {
 		"/certs.d/_default/hosts.toml":        "[host.'https://default.test']\n",
 	}.read(t)
 	theirs := config.ConfigureHosts(t.Context(), config.HostOptions{HostDir: config.HostDirFromRoot(n.Root.Dir() + "/certs.d")})
-	ours := n.RegistryOptions(registry.Options{}).Hosts
+	ours := hostsOf(n)
 	for _, name := range []string{"docker.io", "port.test:5000", "broken.test", "empty.test", "other.test"} {
 		if diff := cmp.Diff(describeHosts(t, theirs, name), describeHosts(t, ours, name)); diff != "" {
 			t.Errorf("%s (-containerd +ours):\n%s", name, diff)
@@ -65,24 +75,16 @@ func TestHostsFilesNamesEachFault(t *testing.T) {
 	}
 }
 
-func TestDeprecatedMirrorsAndLogins(t *testing.T) {
+func TestDeprecatedMirrors(t *testing.T) {
 	n := tree{containerdConfig: `version = 2
 [plugins.'io.containerd.grpc.v1.cri'.registry]
 mirrors.'docker.io'.endpoint = ['http://hub.test', 'https://other.test/prefix']
-configs.'private.test'.auth.auth = 'cm9ib3Q6c2VjcmV0'
-configs.'registry-1.docker.io'.auth.password = 'not for the mirrors'
 `}.read(t)
 	want := []string{
 		"http://hub.test/v2 pull=true resolve=true []", "https://other.test/prefix pull=true resolve=true []",
 		"https://registry-1.docker.io/v2 pull=true resolve=true []",
 	}
-	if diff := cmp.Diff(want, describeHosts(t, n.RegistryOptions(registry.Options{}).Hosts, "docker.io")); diff != "" {
+	if diff := cmp.Diff(want, describeHosts(t, hostsOf(n), "docker.io")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
-	}
-	if got := n.RuntimeCredential(imageref.MustParse("private.test/pause")); got != (registry.Credential{Username: "robot", Password: "secret"}) {
-		t.Errorf("got %v", got)
-	}
-	if got := n.RuntimeCredential(imageref.MustParse("pause")); !got.IsZero() {
-		t.Error("one host's login would be offered to its mirrors")
 	}
 }

@@ -3,37 +3,31 @@ package node
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"net/http"
 	"path/filepath"
-	"strings"
 
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 
-	"github.com/surepull/surepull/internal/credentials"
-	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/registry"
 )
 
-// RegistryOptions returns base, changed to reach registries as the node's runtime does:
-// through its proxy and its mirrors, trusting its authorities.
+// RegistryOptions returns base, changed to use the runtime's proxy and to trust its authorities.
 func (n *Node) RegistryOptions(base registry.Options) registry.Options {
 	base.RootCAs, base.Proxy = n.authorities(), n.Runtime.Proxy().ProxyFunc()
-	options := base
-	options.Hosts = func(name string) ([]docker.RegistryHost, error) {
-		endpoints, err := n.Endpoints(name)
-		if err != nil {
-			return nil, err
-		}
-		hosts := make([]docker.RegistryHost, len(endpoints))
+	return base
+}
+
+// RegistryHosts returns the Hosts with which options, from RegistryOptions, reach a route's endpoints.
+func (n *Node) RegistryHosts(options registry.Options, endpoints []Endpoint) docker.RegistryHosts {
+	return func(string) (hosts []docker.RegistryHost, err error) {
+		hosts = make([]docker.RegistryHost, len(endpoints))
 		for i, e := range endpoints {
-			if hosts[i], err = n.registryHost(base, e); err != nil {
+			if hosts[i], err = n.registryHost(options, e); err != nil {
 				return nil, err
 			}
 		}
 		return hosts, nil
 	}
-	return options
 }
 
 func (n *Node) registryHost(base registry.Options, e Endpoint) (docker.RegistryHost, error) {
@@ -109,36 +103,4 @@ func (n *Node) authorities() *x509.CertPool {
 		pool.AppendCertsFromPEM(pem)
 	}
 	return pool
-}
-
-// RuntimeCredential returns the login that the runtime has of its own for an image, if any.
-// It is all that the pull of the sandbox image gets.
-func (n *Node) RuntimeCredential(image imageref.Ref) registry.Credential {
-	if crio := n.Runtime.CRIO; crio != nil {
-		file := crio.GlobalAuthFile.Value
-		if image.String() == n.Runtime.SandboxImage.Value {
-			file = crio.PauseAuthFile.Value
-		}
-		data, _ := n.Root.ReadFile(file) // without a usable file, CRI-O pulls anonymously
-		config, _ := credentials.ParseDockerConfig(file, data)
-		for _, login := range config.Keyring.Lookup(image) {
-			return registry.Credential{Username: login.Username, Password: login.Password}
-		}
-	}
-	if c := n.Runtime.Containerd; c != nil {
-		endpoints, _ := n.Endpoints(image.Host())
-		// A probe offers its one credential to every endpoint, so only a login meant for the first is safe to use.
-		if len(endpoints) > 0 {
-			return c.Auths[endpoints[0].URL.Host].credential()
-		}
-	}
-	return registry.Credential{}
-}
-
-func (a RegistryAuth) credential() registry.Credential {
-	c := registry.Credential{Username: a.Username, Password: a.Password, IdentityToken: a.IdentityToken}
-	if login, err := base64.StdEncoding.DecodeString(a.Auth); err == nil && c.IsZero() {
-		c.Username, c.Password, _ = strings.Cut(string(login), ":")
-	}
-	return c
 }

@@ -111,6 +111,7 @@ func readRancherRuntime(root Root, kubelet Kubelet, version Version) Runtime {
 		{"address", Setting{Value: strings.TrimPrefix(rancherEndpoint, "unix://")}},
 	}
 	r := containerdRuntime(root, program, config, version)
+	r.Containerd.rewrites = true
 	if knownAbsent(root, config) { // it is generated at the first start
 		r.SandboxImage = kubelet.pauseImage
 	}

@@ -110,8 +110,11 @@ func TestCRIO(t *testing.T) {
 	if r := n.Runtime; r.Name != distro.CRIO || r.SandboxImage != setting("private.test/pause:2", "/etc/crio/crio.conf.d/10.conf", 2) || n.Err() != nil {
 		t.Fatalf("got %+v, %v", r, n.Err())
 	}
-	if login := n.RuntimeCredential(imageref.MustParse("private.test/pause:2")); login.Password != "secret" {
-		t.Errorf("the sandbox image is pulled with %v", login)
+	if got := describeRoutes(n, "private.test/pause:2", ""); got != `pause:2 as "robot" at private.test` {
+		t.Errorf("the sandbox image is pulled by %s", got)
+	}
+	if got := describeRoutes(n, "nginx:1", "kubelet"); got != `hub/library/nginx:1 as "" at mirror.test; library/nginx:1 as "kubelet" at registry-1.docker.io` {
+		t.Errorf("with the kubelet's login: got %s", got)
 	}
 	digest := "@sha256:" + strings.Repeat("a", 64)
 	for image, want := range map[string]string{
