@@ -38,15 +38,20 @@ func (f *facts) checkPulls() []result {
 	if own := f.sandbox.own; own != nil && f.walkOf(own.image) == nil {
 		walks = append(slices.Clone(walks), *own)
 	}
-	if len(walks) == 0 {
+	var results []result
+	for _, w := range walks {
+		r := f.checkPull(w)
+		r.Image = w.image.String()
+		results = append(results, r)
+	}
+	switch {
+	case f.log.err != nil && !slices.ContainsFunc(f.targets, func(t target) bool { return t.why == asked }):
+		return append(results, verdict("pull", Unknown, "name the image that fails, since the kubelet's log could not be read: %v", f.log.err))
+	case len(results) == 0:
 		return []result{verdict("pull", Skipped, "the node has no image from a registry to try: name one")}
+	default:
+		return results
 	}
-	results := make([]result, len(walks))
-	for i, w := range walks {
-		results[i] = f.checkPull(w)
-		results[i].Image = w.image.String()
-	}
-	return results
 }
 
 func (f *facts) checkPull(w walk) result {

@@ -74,7 +74,11 @@ func readTail(root node.Root, name string) ([]byte, error) {
 	}
 	defer file.Close()
 	_, _ = file.Seek(-logTail, io.SeekEnd) // a shorter file is read from its start
-	return io.ReadAll(io.LimitReader(file, logTail))
+	text, err := io.ReadAll(io.LimitReader(file, logTail))
+	if err == nil && len(text) == 0 {
+		err = fmt.Errorf("%s is empty", name)
+	}
+	return text, err
 }
 
 func readJournal(ctx context.Context, n *node.Node, journalctl string, since time.Time) ([]byte, error) {
@@ -82,8 +86,21 @@ func readJournal(ctx context.Context, n *node.Node, journalctl string, since tim
 		return nil, errors.New("the node has no journalctl")
 	}
 	// Without --reverse, some releases count --lines from --since, and so leave out the newest.
-	cmd := exec.CommandContext(ctx, journalctl, "--quiet", "--no-pager", "--output=cat", "--reverse", "--lines="+strconv.Itoa(journalLines),
-		"--since=@"+strconv.FormatInt(since.Unix(), 10), "_PID="+strconv.Itoa(n.Kubelet.PID))
+	text, err := kubeletEntries(ctx, n, journalctl, "--reverse", "--lines="+strconv.Itoa(journalLines), "--since=@"+strconv.FormatInt(since.Unix(), 10))
+	if err != nil || len(text) > 0 {
+		lines := slices.Collect(bytes.Lines(text))
+		slices.Reverse(lines)
+		return slices.Concat(lines...), err
+	}
+	// Every kubelet logs as it starts. So an earlier entry tells a quiet one from one that logs elsewhere.
+	if text, err = kubeletEntries(ctx, n, journalctl, "--lines=1"); err == nil && len(text) == 0 {
+		err = fmt.Errorf("the journal has nothing from process %d", n.Kubelet.PID)
+	}
+	return nil, err
+}
+
+func kubeletEntries(ctx context.Context, n *node.Node, journalctl string, selection ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, journalctl, slices.Concat([]string{"--quiet", "--no-pager", "--output=cat"}, selection, []string{"_PID=" + strconv.Itoa(n.Kubelet.PID)})...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{}, time.Second
 	if dir := n.Root.Dir(); dir != "/" {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: dir}
@@ -94,9 +111,7 @@ func readJournal(ctx context.Context, n *node.Node, journalctl string, since tim
 	} else if err != nil {
 		return nil, fmt.Errorf("journalctl: %w", cmp.Or(ctx.Err(), err))
 	}
-	lines := slices.Collect(bytes.Lines(text))
-	slices.Reverse(lines)
-	return slices.Concat(lines...), nil
+	return text, nil
 }
 
 // A logSink keeps the failures from since onwards. With no since, it keeps them all.

@@ -49,10 +49,32 @@ func TestTheJournalGivesEachRepositorysLastFailure(t *testing.T) {
 }
 
 func TestAJournalThatCannotBeReadIsNoQuietOne(t *testing.T) {
-	if log := askJournal(t, "exit 0"); log.err != nil || len(log.failures) > 0 {
+	if log := askJournal(t, `case "$*" in *--since*) ;; *) echo Started kubelet ;; esac`); log.err != nil || len(log.failures) > 0 {
 		t.Errorf("a quiet journal: got %+v", log)
+	}
+	if log := askJournal(t, "exit 0"); !strings.Contains(fmt.Sprint(log.err), "nothing from process 42") {
+		t.Errorf("an empty journal: got %+v", log)
 	}
 	if log := askJournal(t, "echo Failed to open journal >&2; exit 1"); log.err == nil || !strings.Contains(log.err.Error(), "Failed to open journal") {
 		t.Errorf("a broken journal: got %+v", log)
+	}
+}
+
+func TestAnEmptyLogFileIsNoQuietOne(t *testing.T) {
+	n := setup{files: files{"/kubelet.log": ""}}.facts(t).node
+	n.Kubelet.PID, n.Kubelet.LogFile = 42, "/kubelet.log"
+	if log := collectLog(t.Context(), n, journalProgram, time.Now()); log.err == nil {
+		t.Errorf("got %+v", log)
+	}
+}
+
+func TestWithoutTheLogOnlyANamedImageGivesACompleteAudit(t *testing.T) {
+	for incomplete, images := range map[bool][]string{true: nil, false: {publicPause}} {
+		f := setup{images: images}.facts(t)
+		f.runtime, f.log.err = &runtimeFacts{}, os.ErrNotExist
+		f.walks = []walk{{target: target{image: imageref.MustParse(publicPause)}}}
+		if got := assemble(f.checkPulls()); got.Incomplete() != incomplete {
+			t.Errorf("with %v: got %+v", images, got.Checks)
+		}
 	}
 }
