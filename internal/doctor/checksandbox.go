@@ -7,6 +7,7 @@ import (
 	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/finding"
 	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/node"
 	"github.com/surepull/surepull/internal/remedy"
 )
 
@@ -82,7 +83,7 @@ func (f *facts) checkSandboxPresent() result {
 	r := verdict(id, Pass, "%s", s.name.Value)
 	supply, how := f.supply()
 	switch {
-	case missesSandboxName(runtime.Name, runtime.Version) && !spelledInFull(s.image) && !s.setAtBoot:
+	case f.missesSandboxName():
 		r.raise(f.finding(f.sandboxFault(finding.SandboxNameUnusable, "containerd %s needs it spelled %s", runtime.Version, s.image.Canonical())))
 	case s.present:
 	case !s.known && f.runtime == nil:
@@ -103,6 +104,18 @@ func (f *facts) checkSandboxPresent() result {
 		r.worsen(Fail, s.name.Value+" is not on the node")
 	}
 	return r
+}
+
+// missesSandboxName reports whether the runtime seeks the sandbox image under a name that nothing gives it.
+func (f *facts) missesSandboxName() bool {
+	s, runtime := f.sandbox, f.node.Runtime
+	if !node.SeeksSandboxAsSpelled(runtime.Name, runtime.Version) || spelledInFull(s.image) || s.setAtBoot {
+		return false
+	}
+	if f.runtime.answers() {
+		return !f.runtime.holdsSandboxAsSpelled
+	}
+	return !f.node.Kept
 }
 
 func isMissing(cause finding.Cause) bool {

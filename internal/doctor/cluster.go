@@ -108,7 +108,7 @@ var bottlerocketRelease = regexp.MustCompile(`^Bottlerocket OS (\S+)`)
 
 // risk returns what the releases allow to happen and why, or no reason.
 func (g Group) risk(kubelet node.Version, runtime distro.Runtime, version node.Version) (finding.Finding, string) {
-	if missesSandboxName(runtime, version) {
+	if node.SeeksSandboxAsSpelled(runtime, version) {
 		found := finding.New(finding.SandboxNameUnusable)
 		found.Notes = []string{"A Node object does not show the name: run doctor on one of these nodes."}
 		return found, fmt.Sprintf("containerd %s needs the sandbox image spelled in full", version)

@@ -98,6 +98,8 @@ type runtimeFacts struct {
 	status  cri.Status
 	images  []cri.Image
 	imageFS cri.ImageFS
+	// holdsSandboxAsSpelled is asked only of a release for which it matters.
+	holdsSandboxAsSpelled bool
 }
 
 // collectRuntime asks the runtime, and reads the node again if its answer changes how the files combine.
@@ -122,7 +124,20 @@ func (f *facts) collectRuntime(ctx context.Context) {
 	f.runtime.status, statusErr = client.Status(ctx)
 	f.runtime.images, imagesErr = client.Images(ctx)
 	f.runtime.imageFS, _ = client.ImageFS(ctx) // without it, the runtime's own directory is measured
-	f.runtime.err = cmp.Or(statusErr, imagesErr)
+	if r := f.node.Runtime; node.SeeksSandboxAsSpelled(r.Name, r.Version) && r.SandboxImage.Value != "" {
+		f.runtime.holdsSandboxAsSpelled, err = holdsName(ctx, client, r.SandboxImage.Value)
+	}
+	f.runtime.err = cmp.Or(statusErr, imagesErr, err)
+}
+
+// holdsName asks containerd itself, because CRI would normalise the name.
+func holdsName(ctx context.Context, client *cri.Client, name string) (bool, error) {
+	store, err := client.Store()
+	if err != nil {
+		return false, err
+	}
+	_, present, err := store.Target(ctx, name)
+	return present, err
 }
 
 func dialRuntime(ctx context.Context, n *node.Node) (*cri.Client, error) {

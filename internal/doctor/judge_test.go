@@ -109,6 +109,7 @@ func causesOf(results []result) string {
 
 var (
 	bootPull    = map[string]string{"/etc/systemd/system/sandbox-image.service": ""}
+	keepEnabled = map[string]string{"/etc/systemd/system/kubelet.service.wants/surepull-keep.service": ""}
 	withDigest  = "@sha256:" + strings.Repeat("a", 64)
 	tokenConfig = providerFile + "  tokenAttributes: {serviceAccountTokenAudience: sts, requireServiceAccount: true}\n"
 )
@@ -128,6 +129,7 @@ func TestReleasesThatDoNotGoTogether(t *testing.T) {
 		"1.28 spares another image":      {setup{kubelet: "1.28.5", containerd: "1.7.2", sandbox: privatePause, flags: "--pod-infra-container-image=" + publicPause, files: bootPull}, "warning sandbox-unpinned"},
 		"2.x does not pin tag@digest":    {setup{containerd: "2.1.0", sandbox: privatePause + withDigest, files: bootPull}, "warning sandbox-unpinned"},
 		"2.3.3 does not find tag@digest": {setup{containerd: "2.3.3", sandbox: publicPause + withDigest}, "error sandbox-name-unusable"},
+		"unless keep names it so":        {setup{containerd: "2.3.3", sandbox: publicPause + withDigest, files: keepEnabled}, ""},
 		"2.3.4 does":                     {setup{containerd: "2.3.4", sandbox: publicPause + withDigest}, ""},
 		"1.35 rejects the infra flag":    {setup{kubelet: "1.35.0", flags: "--pod-infra-container-image=" + publicPause}, "error kubelet-flag-removed"},
 		"1.27 with no provider":          {setup{kubelet: "1.27.0", noProvider: true, images: []string{ecr + "/web"}}, "error provider-missing"},
@@ -139,6 +141,17 @@ func TestReleasesThatDoNotGoTogether(t *testing.T) {
 	} {
 		if got := causesOf(test.facts(t).judge()); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestARunningNodeShowsWhetherTheSandboxImageHasTheNameSought(t *testing.T) {
+	for named, want := range map[bool]string{false: "error sandbox-name-unusable", true: ""} {
+		f := setup{containerd: "2.3.3", sandbox: publicPause + withDigest, files: keepEnabled}.facts(t)
+		f.runtime = &runtimeFacts{holdsSandboxAsSpelled: named}
+		f.sandbox.known, f.sandbox.present, f.sandbox.pinned = true, true, true
+		if got := causesOf(f.checkSandbox()); got != want {
+			t.Errorf("named is %t: got %q, want %q", named, got, want)
 		}
 	}
 }

@@ -20,11 +20,6 @@ func canPin(runtime distro.Runtime, v node.Version) bool {
 	}
 }
 
-// missesSandboxName reports whether the runtime fails to find a sandbox image that is not spelled in full.
-func missesSandboxName(runtime distro.Runtime, v node.Version) bool {
-	return runtime == distro.Containerd && between(v, node.Version{Major: 2, Minor: 3}, node.Version{Major: 2, Minor: 3, Patch: 3})
-}
-
 func between(v, first, last node.Version) bool { return v.Compare(first) >= 0 && v.Compare(last) <= 0 }
 
 // spelledInFull reports whether a name is the one under which containerd stores its image. 2.x pins no other.

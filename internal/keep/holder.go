@@ -55,10 +55,6 @@ func (s *session) newHolder(w want) *holder {
 	pace := otherRetry
 	if w.role == Sandbox {
 		pace = sandboxRetry
-		if looksUpVerbatim(s.release) && w.image.String() != w.image.Canonical() {
-			s.Log.Warn("this runtime cannot find the sandbox image as it is spelled, even on the node; respell it, or upgrade to 2.3.4",
-				"runtime", s.version, "image", w.image, "spelling", w.image.Canonical())
-		}
 	}
 	return &holder{
 		session: s, want: w, wake: newBell(), log: s.Log.With("image", w.image, "role", w.role),
@@ -187,7 +183,7 @@ func (h *holder) confirm(ctx context.Context) (cri.Image, error) {
 	if err != nil {
 		return cri.Image{}, err
 	}
-	if err := h.store.Pin(ctx, target, names); err != nil {
+	if err := h.store.Pin(ctx, target, append(names, h.aliases()...)); err != nil {
 		return cri.Image{}, err
 	}
 	h.update(func(s *ImageStatus) { s.target = target })
@@ -216,9 +212,12 @@ func (h *holder) readBack(ctx context.Context) (cri.Image, error) {
 	}
 }
 
-// looksUpVerbatim reports whether a release of containerd looks for the sandbox image without normalising its name.
-func looksUpVerbatim(release node.Version) bool {
-	return release.AtLeast(2, 3, 0) && release.Before(2, 3, 4)
+// aliases are the names that the image needs besides those that a pull gives it.
+func (h *holder) aliases() []string {
+	if h.role == Sandbox && node.SeeksSandboxAsSpelled(h.version.Runtime, h.release) && h.image.String() != h.image.Canonical() {
+		return []string{h.image.String()}
+	}
+	return nil
 }
 
 // pinsLive reports whether a release of containerd heeds a pin label without a restart.

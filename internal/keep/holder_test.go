@@ -1,17 +1,21 @@
 package keep
 
 import (
+	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/surepull/surepull/internal/cri"
+	"github.com/surepull/surepull/internal/distro"
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/node"
 )
 
-func TestWarnsOfANameThatTheRuntimeCannotFind(t *testing.T) {
+func TestTheSandboxImageGetsTheNameThatTheRuntimeSeeks(t *testing.T) {
 	for _, test := range []struct {
 		release, image string
-		warns          bool
+		aliased        bool
 	}{
 		{"2.3.0", "localhost/kubernetes/pause", true},
 		{"2.3.3", "registry.example/pause:3.10@sha256:" + strings.Repeat("a", 64), true},
@@ -19,12 +23,10 @@ func TestWarnsOfANameThatTheRuntimeCannotFind(t *testing.T) {
 		{"2.3.4", "localhost/kubernetes/pause", false},
 		{"2.2.1", "localhost/kubernetes/pause", false},
 	} {
-		var log strings.Builder
-		s := &session{Keeper: &Keeper{Options: Options{Log: NewLogger(&log, false)}}}
+		s := &session{Keeper: &Keeper{Options: Options{Log: slog.New(slog.DiscardHandler)}}, version: cri.Version{Runtime: distro.Containerd}}
 		s.release, _ = node.ParseVersion(test.release)
-		s.newHolder(want{imageref.MustParse(test.image), Sandbox})
-		if strings.Contains(log.String(), "respell it") != test.warns {
-			t.Errorf("%s on %s: logged %q", test.image, test.release, &log)
+		if got := s.newHolder(want{imageref.MustParse(test.image), Sandbox}).aliases(); slices.Contains(got, test.image) != test.aliased {
+			t.Errorf("%s on %s: got %q", test.image, test.release, got)
 		}
 	}
 }

@@ -44,6 +44,12 @@ func (r Runtime) Proxy() *httpproxy.Config {
 	return &httpproxy.Config{HTTPProxy: get("HTTP_PROXY"), HTTPSProxy: get("HTTPS_PROXY"), NoProxy: get("NO_PROXY")}
 }
 
+// SeeksSandboxAsSpelled reports whether a runtime looks for the sandbox image under the configured spelling,
+// although a pull stores it under the normalised one.
+func SeeksSandboxAsSpelled(runtime distro.Runtime, v Version) bool {
+	return runtime == distro.Containerd && v.AtLeast(2, 3, 0) && v.Before(2, 3, 4)
+}
+
 func readRuntime(root Root, d distro.Distribution, kubelet Kubelet, processes []process, opts Options) Runtime {
 	socket := Setting{Value: opts.RuntimeEndpoint}.or(kubelet.Config.RuntimeEndpoint)
 	socket.Value = strings.TrimPrefix(socket.Value, "unix://")

@@ -43,6 +43,9 @@ func (a nodeAdvisor) sandboxUnobtainable() {
 
 func (a nodeAdvisor) sandboxNameUnusable() {
 	a.fix("Spell the sandbox image in full, with a tag or a digest but not both: "+a.image+".", a.reloadCommand())
+	if !a.offline {
+		a.fix("Or, with no restart, give the image the name that containerd looks for.", "sudo surepull keep --once")
+	}
 	a.prevent("Run containerd 2.3.4 or later. "+a.lastingRuntimeChange(), "")
 }
 
