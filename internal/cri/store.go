@@ -105,6 +105,16 @@ func pinnedLabels() map[string]string {
 	return map[string]string{pinLabel: pinValue, ownPinLabel: ownPinValue, managedLabel: managedValue}
 }
 
+// ClaimPins marks the pins on these names as surepull's, whoever set them.
+func (s *Store) ClaimPins(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := s.relabel(inKubernetes(ctx), name, pinnedLabels()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // UnpinOthers takes surepull's pins off every image but those with the wanted names, and returns the names freed.
 func (s *Store) UnpinOthers(ctx context.Context, wanted []string) (freed []string, err error) {
 	ctx = inKubernetes(ctx)

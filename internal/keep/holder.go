@@ -125,7 +125,21 @@ func (h *holder) restore(ctx context.Context) (cri.Image, Source, error) {
 	if errors.Is(err, errUnnamed) && source != Registry {
 		err = errRemovedAgain
 	}
+	if err == nil && source == Registry && h.role == Sandbox && h.store != nil {
+		if err := h.claimPins(ctx); err != nil {
+			h.log.Warn("cannot mark the pin as surepull's, so it will outlast a change of the sandbox image", "error", err)
+		}
+	}
 	return image, source, err
+}
+
+// claimPins takes over the pins that containerd sets when it pulls its sandbox image, and never takes off.
+func (h *holder) claimPins(ctx context.Context) error {
+	names, err := h.store.Names(ctx, h.image, h.status().target)
+	if err != nil {
+		return err
+	}
+	return h.store.ClaimPins(ctx, names)
 }
 
 func (h *holder) pollInterval() time.Duration {

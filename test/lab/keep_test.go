@@ -226,6 +226,31 @@ func TestKeepFollowsAChangedSandboxImage(t *testing.T) {
 	})
 }
 
+// These releases pin the sandbox image themselves when keep pulls it.
+func TestKeepReleasesAFormerSandboxImageThatItPulled(t *testing.T) {
+	for _, runtime := range []string{lab.Containerd17, lab.Containerd2} {
+		t.Run(runtime, func(t *testing.T) {
+			t.Parallel()
+			lab.Run(t, func(l *lab.Lab) {
+				const next = fakeecr.Registry + "/pause:3.10"
+				l.ECR.Push(keepPause, testimage.Pause())
+				l.ECR.Push(next, testimage.Sleeper("next"))
+				node := l.NewNode(t, lab.NodeOptions{Containerd: runtime, SandboxImage: keepPause})
+				node.StartContainerd(t)
+				keepOnce(t, l)
+
+				node.Configure(t, lab.NodeOptions{Containerd: runtime, SandboxImage: next})
+				node.RestartContainerd(t)
+				keepOnce(t, l)
+				if labels := l.Must(t, "ctr", "-n", "k8s.io", "images", "ls", "name=="+keepPause); strings.Contains(labels, "=pinned") {
+					t.Fatalf("the former image is still pinned:\n%s", labels)
+				}
+				lab.Eventually(t, "CRI to show the pins", func() bool { return !node.Image(t, keepPause).GetPinned() && node.Image(t, next).GetPinned() })
+			})
+		})
+	}
+}
+
 func TestKeepHoldsAndReleasesOtherImages(t *testing.T) {
 	t.Parallel()
 	lab.Run(t, func(l *lab.Lab) {
