@@ -77,7 +77,7 @@ With --once it exits when that is done: 0 if every image is on the node, else 1.
 	flags.StringArrayVar(&f.archives, "archive", nil, "also look for images in this OCI or Docker archive `FILE` (repeatable)")
 	flags.StringVar(&f.hostRoot, "host-root", "/", "`DIR` where a container has the host mounted; other paths are the host's")
 	flags.StringVar(&f.options.RuntimeEndpoint, "runtime-endpoint", "", "the runtime's `SOCKET` (default: the kubelet's)")
-	flags.StringVar(&f.options.StateDir, "state-dir", "/var/lib/surepull", "`DIR` for the saved copies")
+	flags.StringVar(&f.options.StateDir, "state-dir", node.KeepStateDir, "`DIR` for the saved copies")
 	flags.DurationVar(&f.options.Poll, "poll", 30*time.Second, "how often to look when no event prompts it")
 	flags.DurationVar(&f.options.Timeout, "timeout", 2*time.Minute, "limit on one attempt to get or save an image")
 	flags.StringVar(&f.metricsAddress, "metrics-address", "", "serve /metrics, /healthz and /readyz on `HOST:PORT`")

@@ -56,7 +56,7 @@ func (f *facts) supply() (supply, string) {
 	switch {
 	case s.own != nil && s.own.Failure() == nil:
 		return supplyRuntime, "the runtime can download it by itself"
-	case f.node.Kept:
+	case f.node.Keeper.Active && (!s.keeperLacksCopy || s.archive != "" || withLogin != nil && withLogin.Failure() == nil):
 		return supplyKeep, "surepull keep restores it"
 	case s.own == nil && !s.image.IsZero() && (s.hasLogin || slices.Contains(openRegistries, s.image.Host())):
 		return supplyRuntime, "the runtime needs no help to download it"
@@ -115,7 +115,7 @@ func (f *facts) missesSandboxName() bool {
 	if f.runtime.answers() {
 		return !f.runtime.holdsSandboxAsSpelled
 	}
-	return !f.node.Kept
+	return !f.node.Keeper.Active
 }
 
 func isMissing(cause finding.Cause) bool {
@@ -205,6 +205,9 @@ func (f *facts) checkSandboxObtainable(explained bool) result {
 		return verdict(id, Warn, "%s", how)
 	case supply != supplyNone:
 		return verdict(id, Pass, "%s", how)
+	}
+	if f.sandbox.keeperLacksCopy {
+		how = "surepull keep runs, but has saved no copy; " + how
 	}
 	r := verdict(id, Warn, "%s", how)
 	if w := f.sandboxWalk(); !explained && (w == nil || f.leftToSandboxChecks(*w)) {

@@ -295,6 +295,8 @@ type sandboxFacts struct {
 	// prefilled is set when a machine image already has an image store.
 	prefilled bool
 	hasLogin  bool
+	// keeperLacksCopy is set when surepull keep runs, and would have to download the image.
+	keeperLacksCopy bool
 	// own is the pull as the runtime makes it, with no help from the kubelet.
 	own *walk
 }
@@ -323,7 +325,7 @@ func (f *facts) collectSandbox() sandboxFacts {
 	if len(n.PauseArchives) > 0 && (isLocalName(s.image) || n.Distribution == distro.K3s || n.Distribution == distro.RKE2) {
 		s.archive = n.PauseArchives[0]
 	}
-	s.hasLogin = n.HasLogin(s.image)
+	s.hasLogin, s.keeperLacksCopy = n.HasLogin(s.image), n.KeeperLacksCopy(s.image)
 	if f.runtime.answers() {
 		held, present := f.runtime.find(s.image)
 		s.known, s.present, s.pinned = true, present, held.Pinned

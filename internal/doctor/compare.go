@@ -50,7 +50,7 @@ func (f *facts) settings() []Setting {
 		"runtime":              fmt.Sprintf("%s %s", n.Runtime.Name, n.Runtime.Version),
 		"runtime.configFiles":  strings.Join(n.Runtime.ConfigFiles, " "),
 		"sandbox.image":        f.sandbox.name.Value,
-		"sandbox.kept":         strconv.FormatBool(n.Kept),
+		"sandbox.kept":         strconv.FormatBool(n.Keeper.Active),
 	}
 	if f.sandbox.present {
 		values["sandbox.pinned"] = strconv.FormatBool(f.sandbox.pinned)

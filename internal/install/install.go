@@ -28,7 +28,7 @@ const (
 	unitPath      = unitDir + "/" + unitName
 	kubeletUnit   = "kubelet.service"
 	// imagesDir is where the service saves images.
-	imagesDir = "/var/lib/surepull/images"
+	imagesDir = node.KeepStateDir + "/images"
 )
 
 // A Target is the machine to change, and how far to go.

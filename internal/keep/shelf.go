@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/gofrs/flock"
-	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/surepull/surepull/internal/imageref"
+	"github.com/surepull/surepull/internal/node"
 )
 
 const partialSuffix = ".partial"
@@ -55,7 +54,7 @@ func (s *shelf) lock() error {
 func (s *shelf) unlock() { _ = s.flock.Unlock() }
 
 func (s *shelf) path(image imageref.Ref) string {
-	return filepath.Join(s.dir, fmt.Sprintf("%.64s-%.16s.tar", path.Base(image.Path()), digest.FromString(image.Canonical()).Encoded()))
+	return filepath.Join(s.dir, node.SavedCopyName(image))
 }
 
 // save writes a copy of an image whose first blob is its target. An earlier copy stays until this one is whole and on disk.

@@ -21,8 +21,7 @@ type Node struct {
 	Runtime      Runtime
 	// PauseArchives are the distribution's image archives that exist and may hold the sandbox image.
 	PauseArchives []string
-	// Kept is set when `surepull keep` runs as a service, or in a machine image is enabled as one.
-	Kept bool
+	Keeper        Keeper
 }
 
 // Options tell Read what the caller knows better than the files do.
@@ -42,7 +41,7 @@ func Read(root Root, opts Options) *Node {
 	n.Kubelet = readKubelet(root, n.Distribution, processes)
 	n.Runtime = readRuntime(root, n.Distribution, n.Kubelet, processes, opts)
 	n.PauseArchives = pauseArchives(root, n.Distribution, n.Kubelet.dataDir)
-	n.Kept = isKept(root, processes)
+	n.Keeper = readKeeper(root, processes)
 	return n
 }
 

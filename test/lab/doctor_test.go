@@ -253,6 +253,24 @@ func TestDoctorPinsAsItsRemedySays(t *testing.T) {
 	})
 }
 
+func TestDoctorTrustsKeepOnlyWithSomethingToRestoreFrom(t *testing.T) {
+	t.Parallel()
+	lab.Run(t, func(l *lab.Lab) {
+		startEKSLikeNode(t, l, lab.NodeOptions{})
+		l.ECR.Delete(doctorPause)
+		l.WriteFile(t, "/tmp/no-directory", "")
+		keeper := keepStart(t, l, "--state-dir", "/tmp/no-directory")
+		keeper.WaitLog(t, "cannot save a copy")
+		runDoctor(t, l).only(t, finding.SandboxUnobtainable)
+
+		keeper.Stop(t)
+		keepStart(t, l, "--state-dir", "/tmp/state").WaitLog(t, "saved a copy")
+		if run := runDoctor(t, l); len(run.Findings) > 0 {
+			t.Error(run.result)
+		}
+	})
+}
+
 func TestDoctorSeesThatTheKubeletHoldsOldCredentials(t *testing.T) {
 	t.Parallel()
 	lab.Run(t, func(l *lab.Lab) {
