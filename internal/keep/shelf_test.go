@@ -179,3 +179,17 @@ func TestShelfHasOneOwnerAtATime(t *testing.T) {
 	must(t, second.lock())
 	second.unlock()
 }
+
+// Nodes keep their copies across upgrades, so the file in testdata must never be written anew.
+func TestACopyInFormat1StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/state-v1")))
+	s := newShelf(dir)
+	must(t, os.Chmod(s.path(pause.image), 0o600))
+	saved, err := s.open(t.Context(), pause.image)
+	must(t, err)
+	defer saved.Close()
+	if saved.target.Digest != "sha256:a8a7ad4d728c22ec414816851e41354074f1051e90fffa2a23fdd5559fdde6a8" || !slices.Equal(s.list(), []want{pause}) {
+		t.Errorf("it holds %s, and is listed as %v", saved.target.Digest, s.list())
+	}
+}
