@@ -28,6 +28,7 @@ builds:
       # goreleaser's own image builders need Docker, or a registry to push to.
       post: >-
         bin/extras/image -binary "{{ .Path }}" -arch {{ .Arch }} -ca-bundle "{{ .Env.CA_BUNDLE }}"
+        -license LICENSE -license bin/extras/THIRD_PARTY_LICENSES
         -version {{ .Version }} -revision {{ .FullCommit }} -created {{ .CommitTimestamp }}
         -output dist/surepull_{{ .Version }}_linux_{{ .Arch }}.image.tar
 
@@ -40,6 +41,7 @@ archives:
       mtime: "{{ .CommitDate }}"
     files:
       - { src: LICENSE, info: *owned }
+      - { src: bin/extras/THIRD_PARTY_LICENSES, strip_parent: true, info: *owned }
       - { src: README*, info: *owned }
       - { src: docs/*, info: *owned }
       - { src: examples/*, info: *owned }
@@ -71,6 +73,7 @@ nfpms:
       - { src: bin/extras/completions/surepull.zsh, dst: /usr/share/zsh/site-functions/_surepull, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/surepull/copyright, packager: deb }
       - { src: LICENSE, dst: /usr/share/licenses/surepull/LICENSE, packager: rpm, type: license }
+      - { src: bin/extras/THIRD_PARTY_LICENSES, dst: /usr/share/doc/surepull/THIRD_PARTY_LICENSES }
       - { src: docs/*, dst: /usr/share/doc/surepull }
 
 sboms:

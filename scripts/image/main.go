@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,7 +24,15 @@ import (
 type recipe struct {
 	binary, caBundle        string
 	arch, version, revision string
+	licenses                []string
 	created                 int64
+}
+
+// A file is one of the image's. The path of a directory ends in a slash.
+type file struct {
+	path    string
+	mode    int64
+	content []byte
 }
 
 func main() {
@@ -34,6 +43,10 @@ func main() {
 	flag.StringVar(&r.revision, "revision", "", "its commit")
 	flag.Int64Var(&r.created, "created", 0, "the commit's time, in seconds since 1970")
 	flag.StringVar(&r.caBundle, "ca-bundle", "", "the certificate authorities to trust, as PEM")
+	flag.Func("license", "a file for /licenses (repeatable)", func(path string) error {
+		r.licenses = append(r.licenses, path)
+		return nil
+	})
 	output := flag.String("output", "", "the file to write")
 	flag.Parse()
 	if err := r.write(*output); err != nil {
@@ -75,7 +88,7 @@ func (r recipe) write(output string) error {
 	return tarball.WriteToFile(output, tag, image)
 }
 
-func (r recipe) layer() (v1.Layer, error) {
+func (r recipe) files() ([]file, error) {
 	binary, err := os.ReadFile(r.binary)
 	if err != nil {
 		return nil, err
@@ -87,13 +100,7 @@ func (r recipe) layer() (v1.Layer, error) {
 	if !x509.NewCertPool().AppendCertsFromPEM(authorities) {
 		return nil, fmt.Errorf("%s holds no certificate", r.caBundle)
 	}
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	for _, file := range []struct {
-		path    string
-		mode    int64
-		content []byte
-	}{
+	files := []file{
 		{"etc/", 0o755, nil},
 		{"etc/group", 0o644, []byte("root:x:0:\nnonroot:x:65532:\n")},
 		{"etc/passwd", 0o644, []byte("root:x:0:0::/root:/sbin/nologin\nnonroot:x:65532:65532::/tmp:/sbin/nologin\n")},
@@ -105,7 +112,26 @@ func (r recipe) layer() (v1.Layer, error) {
 		{"usr/local/", 0o755, nil},
 		{"usr/local/bin/", 0o755, nil},
 		{"usr/local/bin/surepull", 0o755, binary},
-	} {
+		{"licenses/", 0o755, nil},
+	}
+	for _, path := range r.licenses {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file{"licenses/" + filepath.Base(path), 0o644, text})
+	}
+	return files, nil
+}
+
+func (r recipe) layer() (v1.Layer, error) {
+	files, err := r.files()
+	if err != nil {
+		return nil, err
+	}
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	for _, file := range files {
 		header := &tar.Header{Name: file.path, Mode: file.mode, Size: int64(len(file.content)), ModTime: time.Unix(r.created, 0)}
 		if strings.HasSuffix(file.path, "/") {
 			header.Typeflag = tar.TypeDir
