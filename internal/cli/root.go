@@ -66,6 +66,7 @@ func newRoot(program string, streams Streams) *cobra.Command {
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)
+	root.SetVersionTemplate(currentVersion().String() + "\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
@@ -80,5 +81,16 @@ func newRoot(program string, streams Streams) *cobra.Command {
 		newCheckCommand(streams), newAddonCommand(streams), newMirrorCommand(streams), newControllerCommand(streams),
 		newVersionCommand(streams),
 	)
+	rejectUnknownShells(root)
 	return root
+}
+
+// rejectUnknownShells makes cobra check the arguments of its own command, which it does only for one that can run.
+func rejectUnknownShells(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }

@@ -30,6 +30,14 @@ type versionInfo struct {
 	Platform      string `json:"platform"`
 }
 
+func currentVersion() versionInfo {
+	return versionInfo{finding.SchemaVersion, buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+}
+
+func (v versionInfo) String() string {
+	return "surepull " + v.Version + " (" + v.Go + ", " + v.Platform + ")"
+}
+
 func newVersionCommand(streams Streams) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
@@ -38,12 +46,11 @@ func newVersionCommand(streams Streams) *cobra.Command {
 		Example: "  surepull version -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			info := versionInfo{finding.SchemaVersion, buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if output == formatJSON {
-				return report.JSON(streams.Out, info)
+				return report.JSON(streams.Out, currentVersion())
 			}
 			p := streams.printer()
-			p.Line("surepull ", info.Version, " (", info.Go, ", ", info.Platform, ")")
+			p.Line(currentVersion().String())
 			return p.Err()
 		},
 	}
