@@ -3,22 +3,27 @@ export AWS_EC2_METADATA_DISABLED := true
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build test unit lab lint docs bench fuzz demo dist
+.PHONY: build test unit alerts lab lint docs bench fuzz demo dist
 
 # bin/surepull
 build:
 	go build -ldflags '-X github.com/surepull/surepull/internal/cli.version=$(VERSION)' -o bin/surepull ./cmd/surepull
 
-# Everything. The lab skips, and says why, where it cannot run.
-test: unit lab
+# Everything. What cannot run here skips, and says why.
+test: unit alerts lab
 
 unit:
 	go test ./...
 
+alerts:
+	@if command -v promtool >/dev/null; then promtool test rules test/alerts.yaml; \
+	else echo "skipping the alert rules' test: promtool is not on PATH"; fi
+
 # Lab tests mostly wait, so more of them run at once than there are cores.
+# Their results depend on the machine, which Go's cache does not see.
 lab:
 	go run ./test/lab/fetch
-	go test -tags lab -parallel 3 -timeout 40m ./test/lab
+	go test -count 1 -tags lab -parallel 3 -timeout 40m ./test/lab
 
 # golangci-lint caches results by content, with absolute paths, and looks there for nolint comments.
 # A cache that two checkouts share therefore fails once one of them is gone.

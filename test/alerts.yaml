@@ -1,4 +1,4 @@
-# promtool test rules test/alerts.yaml
+# make alerts runs these.
 # Of the controller's replicas, a leads and b stands by.
 rule_files: [../deploy/helm/alerts.yaml]
 tests:

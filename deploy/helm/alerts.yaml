@@ -1,5 +1,4 @@
 # A Prometheus rule file. Only the leader reports, so each rule takes the largest value among the replicas.
-# After a change, run: promtool test rules test/alerts.yaml
 groups:
   - name: surepull
     rules:
