@@ -114,7 +114,7 @@ func TestAStalledTransferEnds(t *testing.T) {
 			w.Inject(fakeecr.Ops(fakeecr.GetBlob), halfABody(hang))
 			w.Inject(fakeecr.Ops(fakeecr.FinishUpload), drain) // or the stand-in may still be writing when the test ends
 		},
-		"upload":   func(w *world) { w.Inject(fakeecr.Ops(fakeecr.FinishUpload), hang) },
+		"upload": func(w *world) { w.Inject(fakeecr.Ops(fakeecr.FinishUpload), hang) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
