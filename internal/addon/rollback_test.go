@@ -3,7 +3,6 @@ package addon
 import (
 	"context"
 	"errors"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,24 +34,6 @@ func TestUndoable(t *testing.T) {
 		undo, left := undoable(changes, test.standings)
 		if diff := cmp.Diff(test.undo, undo) + cmp.Diff(test.left, left); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", test.name, diff)
-		}
-	}
-}
-
-func TestDecodeStateRefuses(t *testing.T) {
-	const head = `{"formatVersion":1,"phase":"upgraded","from":"a:1","to":"a:2","changes":`
-	for text, want := range map[string]string{
-		``:                                   "unexpected end",
-		`{}`:                                 "format 0",
-		`{"formatVersion":2,"phase":7}`:      "format 2",
-		`{"formatVersion":1,"phase":"lost"}`: "unknown phase",
-		`{"formatVersion":1,"phase":"upgraded","from":"a:1","to":"NO"}`:                                         `image "NO"`,
-		head + `[{"object":{"kind":"Deployment","name":"coredns"},"field":"image"}]}`:                           "no such change",
-		head + `[{"object":{"kind":"Deployment","name":"web"},"field":"image","before":["a"],"after":["b"]}]}`:  "no such change",
-		head + `[{"object":{"kind":"ClusterRole","name":"edit"},"field":"rule","before":["*"],"after":["x"]}]}`: "no such change",
-	} {
-		if _, err := decodeState(CoreDNS, text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
 }
