@@ -36,6 +36,7 @@ var (
 	Kubectl      = Package{Name: "kubernetes-client", Version: "1.34.3"}
 	Crane        = Package{Name: "crane", Version: "0.21.6"}
 	Helm         = Package{Name: "kubernetes-helm", Version: "4.2.0"}
+	CoreDNS      = Package{Name: "coredns", Version: "1.8.4"}
 	Crictl       = Package{Name: "crictl", Version: "1.34.0", fromModule: true, versionVar: "sigs.k8s.io/cri-tools/pkg/version.Version"}
 	ECRProvider  = Package{Name: "ecr-credential-provider", Version: "1.37.1", fromModule: true}
 )
@@ -60,7 +61,7 @@ func Containerd(version string) Package {
 // All lists everything that the lab needs.
 func All() []Package {
 	return []Package{
-		Runc, CNI, Kubelet("1.34.3"), Kubelet("1.29.4"), Etcd, ControlPlane, Kubectl, Crane, Helm,
+		Runc, CNI, Kubelet("1.34.3"), Kubelet("1.29.4"), Etcd, ControlPlane, Kubectl, Crane, Helm, CoreDNS,
 		Containerd("1.7.32"), ECRProvider, Containerd("1.7.2"), Containerd("2.4.2"), Crictl,
 	}
 }
