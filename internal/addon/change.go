@@ -104,7 +104,7 @@ func (c Change) read(object runtime.Object) ([]string, bool) {
 		}
 		return nil, true
 	}
-	switch container := containerOf(object, c.Key); {
+	switch container := c.containerIn(object); {
 	case container == nil:
 		return nil, false
 	case c.Field == fieldImage:
@@ -126,7 +126,7 @@ func (c Change) write(object runtime.Object) {
 			object.Rules = append(object.Rules, endpointSlicesRule)
 		}
 	default:
-		switch container := containerOf(object, c.Key); c.Field {
+		switch container := c.containerIn(object); c.Field {
 		case fieldImage:
 			container.Image = c.After[0]
 		case fieldCommand:
@@ -135,6 +135,10 @@ func (c Change) write(object runtime.Object) {
 			container.Args = c.After
 		}
 	}
+}
+
+func (c Change) containerIn(workload runtime.Object) *corev1.Container {
+	return containerNamed(&podSetOf(workload).template.Spec, c.Key)
 }
 
 func isEndpointSlicesRule(rule rbacv1.PolicyRule) bool {

@@ -125,9 +125,16 @@ func podSetOf(object runtime.Object) podSet {
 	}
 }
 
-// containerOf returns the container or init container of a workload, or nil.
-func containerOf(object runtime.Object, name string) *corev1.Container {
-	spec := &podSetOf(object).template.Spec
+// containerIn returns the add-on's own container, or nil. If there is only one, its name does not matter.
+func (a Addon) containerIn(spec *corev1.PodSpec) *corev1.Container {
+	if len(spec.Containers) == 1 {
+		return &spec.Containers[0]
+	}
+	return containerNamed(spec, a.container)
+}
+
+// containerNamed returns a container or init container, or nil.
+func containerNamed(spec *corev1.PodSpec, name string) *corev1.Container {
 	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
 		if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
 			return &containers[i]
@@ -179,18 +186,16 @@ type installation struct {
 func newInstallation(a Addon, pods podSet, s surroundings) (installation, error) {
 	in := installation{addon: a, pods: pods, server: s.server, kubelets: map[line][]string{}}
 	spec := &pods.template.Spec
-	if container := containerOf(pods.object, a.container); container != nil {
-		in.container = *container
-	} else if len(spec.Containers) == 1 {
-		in.container = spec.Containers[0]
-	} else {
+	container := a.containerIn(spec)
+	if container == nil {
 		return in, refuse("%s has no container named %s", a.workload, a.container)
 	}
+	in.container = *container
 	var err error
 	if in.image, err = imageref.Parse(in.container.Image); err != nil {
 		return in, refuse("%s: %v", a.workload, err)
 	}
-	in.version, _ = ParseVersion(in.image.Tag())
+	in.version = versionOf(in.container.Image)
 
 	placed := workload.PodSpecUses(metav1.OwnerReference{Kind: a.workload.Kind, Name: a.workload.Name}, Namespace, spec)[0].Workload
 	// The add-ons are Linux programs. With no node yet, the next one is most likely amd64.
@@ -233,10 +238,8 @@ func (c *Cluster) installation(ctx context.Context, a Addon) (installation, erro
 func (in installation) runningTags(pods []corev1.Pod) []string {
 	var tags []string
 	for _, pod := range pods {
-		for _, container := range pod.Spec.Containers {
-			if container.Name == in.container.Name && pod.Status.Phase == corev1.PodRunning {
-				tags = append(tags, tagOf(container.Image))
-			}
+		if container := containerNamed(&pod.Spec, in.container.Name); container != nil && pod.Status.Phase == corev1.PodRunning {
+			tags = append(tags, tagOf(container.Image))
 		}
 	}
 	slices.Sort(tags)

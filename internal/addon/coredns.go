@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -9,16 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/auth/rbac/validation"
-)
-
-// The rule that CoreDNS has needed since 1.8.3, and the one that it needed before.
-var (
-	endpointSlicesRule = rbacv1.PolicyRule{APIGroups: []string{"discovery.k8s.io"}, Resources: []string{"endpointslices"}, Verbs: []string{"list", "watch"}}
-	endpointsRule      = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"endpoints"}, Verbs: []string{"list", "watch"}}
 )
 
 func (u *upgrade) planCorefile(ctx context.Context) error {
@@ -50,6 +41,38 @@ func (u *upgrade) planCorefile(ctx context.Context) error {
 	u.plan.Notes = append(u.plan.Notes, notes...)
 	u.add(configMap, Change{Object: object, Field: fieldData, Key: key, Before: []string{before}, After: []string{after}})
 	return nil
+}
+
+// checkEditedCorefile refuses to go back to a CoreDNS that would not start with a Corefile that is no longer the upgrade's to undo.
+func (c *Cluster) checkEditedCorefile(ctx context.Context, edited Change, from, to Version) error {
+	configMap, err := c.Kube.CoreV1().ConfigMaps(Namespace).Get(ctx, edited.Object.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil // the watch will tell whether the pods still need it
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", edited.Object, err)
+	}
+	text := configMap.Data[edited.Key]
+	suited, _, err := migrateCorefile(text, from, to)
+	if err != nil {
+		return refuse("someone else has since changed %s, and it cannot be read: %v", edited, err)
+	}
+	if n, line := firstDifference(text, suited); n > 0 {
+		return refuse("someone else has since changed %s, so it stays, but CoreDNS %s does not know %q on its line %d: remove that, and run again",
+			edited, to.number(), line, n)
+	}
+	return nil
+}
+
+// firstDifference returns the first line of a that b does not have in that place, and its number, or 0.
+func firstDifference(a, b string) (int, string) {
+	others := strings.Split(b, "\n")
+	for i, line := range strings.Split(a, "\n") {
+		if i >= len(others) || line != others[i] {
+			return i + 1, strings.TrimSpace(line)
+		}
+	}
+	return 0, ""
 }
 
 // corefileVersion returns the version that the Corefile was written for. After a change
@@ -90,71 +113,4 @@ func corefileSource(pod corev1.PodSpec, container corev1.Container) (name, key s
 		}
 	}
 	return "", "", false
-}
-
-// planRole lets CoreDNS read EndpointSlices, without which it never becomes ready.
-func (u *upgrade) planRole(ctx context.Context) error {
-	if !u.target.atLeast(1, 8, 3) {
-		return nil
-	}
-	account := cmp.Or(u.pods.template.Spec.ServiceAccountName, "default")
-	own, shared, err := u.cluster.rolesOf(ctx, account)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(slices.Concat(own, shared), grants(endpointSlicesRule)) {
-		return nil
-	}
-	// A role that others are bound to as well is not CoreDNS's to widen.
-	own = slices.DeleteFunc(own, func(role *rbacv1.ClusterRole) bool { return role.AggregationRule != nil })
-	i := slices.IndexFunc(own, grants(endpointsRule))
-	if i < 0 {
-		return refuse("CoreDNS %s must list and watch endpointslices in discovery.k8s.io, and the service account %s has no "+
-			"ClusterRole of its own to add that to: grant it first", u.target.number(), account)
-	}
-	u.plan.Notes = append(u.plan.Notes, "From 1.8.3 CoreDNS reads EndpointSlices, which its role does not yet allow.")
-	u.add(own[i], Change{Object: Object{kindClusterRole, own[i].Name}, Field: fieldRule, Key: "endpointslices", After: endpointSlicesRule.Verbs})
-	return nil
-}
-
-func grants(rule rbacv1.PolicyRule) func(*rbacv1.ClusterRole) bool {
-	return func(role *rbacv1.ClusterRole) bool {
-		covered, _ := validation.Covers(role.Rules, []rbacv1.PolicyRule{rule})
-		return covered
-	}
-}
-
-// rolesOf returns the ClusterRoles that are bound to a service account alone, and those that it shares with others.
-func (c *Cluster) rolesOf(ctx context.Context, account string) (own, shared []*rbacv1.ClusterRole, err error) {
-	bindings, err := c.Kube.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, nil, fmt.Errorf("listing ClusterRoleBindings: %w", err)
-	}
-	var names []string
-	others := map[string]bool{}
-	for _, binding := range bindings.Items {
-		for _, subject := range binding.Subjects {
-			itself := subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == Namespace && subject.Name == account
-			inGroup := subject.Kind == rbacv1.GroupKind &&
-				slices.Contains([]string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + Namespace}, subject.Name)
-			if itself || inGroup {
-				names = append(names, binding.RoleRef.Name)
-			}
-			others[binding.RoleRef.Name] = others[binding.RoleRef.Name] || !itself
-		}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		role, err := c.Kube.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err): // a binding may outlive its role
-		case err != nil:
-			return nil, nil, fmt.Errorf("reading ClusterRole/%s: %w", name, err)
-		case others[name]:
-			shared = append(shared, role)
-		default:
-			own = append(own, role)
-		}
-	}
-	return own, shared, nil
 }

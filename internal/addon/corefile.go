@@ -27,8 +27,8 @@ func migrateCorefile(text string, from, to Version) (string, []string, error) {
 		m.note("From 1.9.0 CoreDNS does not answer wildcard queries such as any.any.svc.cluster.local.")
 	}
 	for _, block := range blocks {
-		if to.atLeast(1, 7, 0) && slices.ContainsFunc(block.children, named("federation")) {
-			return "", nil, fmt.Errorf("line %d: the block uses the federation plugin, which CoreDNS 1.7.0 removed", block.first)
+		if err := checkMigratable(block, to); err != nil {
+			return "", nil, err
 		}
 		if m.from != m.to {
 			if err := m.migrate(block); err != nil {
@@ -41,6 +41,22 @@ func migrateCorefile(text string, from, to Version) (string, []string, error) {
 		return "", nil, errors.New("it is written in a way that cannot be migrated safely")
 	}
 	return migrated, m.notes, nil
+}
+
+// checkMigratable refuses what the library would migrate to something that behaves otherwise.
+func checkMigratable(block *directive, to Version) error {
+	for _, plugin := range block.children {
+		if plugin.words[0] == "federation" && to.atLeast(1, 7, 0) {
+			return fmt.Errorf("line %d: the block uses the federation plugin, which CoreDNS 1.7.0 removed", block.first)
+		}
+		// It drops "protocol dns force_tcp", for one, and turns "policy least_conn" into "force_tcp".
+		for _, option := range plugin.children {
+			if plugin.words[0] == "proxy" && option.words[0] != "except" && to.atLeast(1, 5, 0) {
+				return fmt.Errorf("line %d: proxy's option %s does not carry over to forward, which replaces proxy from CoreDNS 1.5.0", option.first, option.words[0])
+			}
+		}
+	}
+	return nil
 }
 
 // nearestMigratable returns the newest release that the library knows and that is no newer than v, or else its oldest.
@@ -146,10 +162,6 @@ func withoutSuggestions(migrated, own *directive) *directive {
 		withoutSuggestions(child, own)
 	}
 	return migrated
-}
-
-func named(name string) func(*directive) bool {
-	return func(d *directive) bool { return d.words[0] == name }
 }
 
 func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }

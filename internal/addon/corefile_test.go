@@ -72,10 +72,11 @@ func TestMigrateCorefileSaysWhatItLeaves(t *testing.T) {
 
 func TestMigrateCorefileRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		"a {\n  errors\n":                        "line 1: the block is never closed",
-		"a {\n}\n}\n":                            "line 3: unexpected }",
-		"a {\n}\nb {\n  federation x\n}\n":       "line 3: the block uses the federation plugin",
-		"a:53 b:53 {\n  proxy corp 1.1.1.1\n}\n": "line 1: unhandled migration",
+		"a {\n  errors\n":                  "line 1: the block is never closed",
+		"a {\n}\n}\n":                      "line 3: unexpected }",
+		"a {\n}\nb {\n  federation x\n}\n": "line 3: the block uses the federation plugin",
+		"a {\n  proxy . b {\n    policy least_conn\n  }\n}\n": "line 3: proxy's option policy",
+		"a:53 b:53 {\n  proxy corp 1.1.1.1\n}\n":              "line 1: unhandled migration",
 	} {
 		if _, _, err := migrateCorefile(text, parsed("1.2.6"), parsed("1.8.0")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -48,9 +48,25 @@ func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation)
 	case len(left) > 0:
 		p.note("This rollback is partial: %s.", leftAlone(left))
 	}
-	if !slices.ContainsFunc(p.Changes, isImage) {
-		return c.rehearse(ctx, in, p.Changes)
+	if rest, rule := withoutRule(p.Changes); len(rule) > 0 && versionOf(p.To).readsEndpointSlices() {
+		p.Changes = rest
+		p.note("%s keeps its rule for endpointslices, which %s needs too.", rule[0].Object, tagOf(p.To))
 	}
+	if slices.ContainsFunc(p.Changes, isImage) {
+		if err := c.checkOldImage(ctx, p, in); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(left, isCorefile); i >= 0 {
+			if err := c.checkEditedCorefile(ctx, left[i], versionOf(p.From), versionOf(p.To)); err != nil {
+				return err
+			}
+		}
+	}
+	return c.rehearse(ctx, in, p.Changes)
+}
+
+// checkOldImage refuses to go back to an image that has gone.
+func (c *Cluster) checkOldImage(ctx context.Context, p *Plan, in installation) error {
 	old := imageref.MustParse(p.To) // decodeState has read it
 	switch result, failure := c.pulls(ctx, in, old); {
 	case failure == nil:
@@ -63,11 +79,10 @@ func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation)
 		// Nodes may hold the image or reach it, and whoever rolls back is in a hurry.
 		p.note("Whether the old image still pulls is not known: %v.", failure.Failure)
 	}
-	version, _ := ParseVersion(old.Tag())
-	for _, fault := range in.skew(version) {
+	for _, fault := range in.skew(versionOf(p.To)) {
 		p.note("After the rollback, %s.", fault)
 	}
-	return c.rehearse(ctx, in, p.Changes)
+	return nil
 }
 
 // stillUnmanaged refuses to go on with saved changes once a tool has adopted the add-on.
@@ -111,8 +126,20 @@ func undoable(changes []Change, standings []standing) (undo, left []Change) {
 	return inOrder(undo, kindConfigMap, kindDeployment, kindDaemonSet, kindClusterRole), left
 }
 
-func isImage(c Change) bool { return c.Field == fieldImage }
-func isRule(c Change) bool  { return c.Field == fieldRule }
+func isImage(c Change) bool    { return c.Field == fieldImage }
+func isCorefile(c Change) bool { return c.Field == fieldData }
+
+// withoutRule parts the changes from that to CoreDNS's role, if there is one.
+func withoutRule(changes []Change) (rest, rule []Change) {
+	for _, change := range changes {
+		if change.Field == fieldRule {
+			rule = append(rule, change)
+		} else {
+			rest = append(rest, change)
+		}
+	}
+	return rest, rule
+}
 
 func leftAlone(left []Change) string {
 	names := make([]string, len(left))

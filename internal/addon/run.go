@@ -76,7 +76,10 @@ func (r *run) upgrade(ctx context.Context) error {
 	}
 	p.Outcome = Failed // until it is known to be otherwise
 	r.Say(fmt.Sprintf("saved the previous state in ConfigMap %s/%s", Namespace, stateName(p.addon)))
-	failure := r.rollOut(ctx, p.Changes, watcher{settle: r.Settle, failFast: true})
+	failure := r.write(ctx, p.Changes)
+	if failure == nil {
+		failure = r.watch(ctx, watcher{changes: p.Changes, settle: r.Settle, failFast: true})
+	}
 	switch _, podsFailed := errors.AsType[*rolloutError](failure); {
 	case failure == nil:
 		if err := r.enter(ctx, phaseUpgraded); err != nil {
@@ -107,46 +110,57 @@ func (r *run) rollBack(ctx context.Context) error {
 	}
 	p.Outcome = Failed
 	undo, left, err := r.cluster.undoing(ctx, p.state)
-	// The new pods need their role for as long as they serve.
-	role := slices.DeleteFunc(slices.Clone(undo), func(c Change) bool { return !isRule(c) })
-	if err == nil {
-		err = r.write(ctx, slices.DeleteFunc(undo, isRule))
-	}
 	if err != nil {
 		return r.unfinished(err)
 	}
-	var unwell error
-	if !slices.ContainsFunc(left, isImage) {
-		// Failing pods are expected here, until they have been replaced.
-		unwell = r.rollOut(ctx, nil, watcher{settle: settle})
+	undo, rule := withoutRule(undo)
+	if err := r.write(ctx, undo); err != nil {
+		return r.unfinished(err)
 	}
-	if err := r.write(ctx, role); err != nil {
+	var unwell error
+	taken := slices.ContainsFunc(left, isImage)
+	if !taken {
+		// Failing pods are expected here, until they have been replaced.
+		unwell = r.watch(ctx, watcher{changes: undo, settle: settle})
+	}
+	if err := r.undoRule(ctx, rule); err != nil {
 		return r.unfinished(err)
 	}
 	// All is undone that can be, so pods that stay unwell must not bar the next upgrade.
 	if err := r.enter(ctx, phaseRolledBack); err != nil {
 		return r.unfinished(err)
 	}
-	switch {
-	case unwell != nil:
-		return fmt.Errorf("the old values are back, but %w", unwell)
-	case slices.ContainsFunc(left, isImage):
-		return errors.New(leftAlone(left))
-	case len(left) > 0:
+	if unwell != nil {
+		return fmt.Errorf("the old values were put back, but %w", unwell)
+	}
+	if !taken {
 		p.Outcome = RolledBack
+	}
+	if len(left) > 0 {
 		return errors.New(leftAlone(left))
-	default:
-		p.Outcome = RolledBack
+	}
+	return nil
+}
+
+// undoRule takes back CoreDNS's right to read EndpointSlices, unless that would leave a pod serving stale answers.
+func (r *run) undoRule(ctx context.Context, rule []Change) error {
+	if len(rule) == 0 {
 		return nil
+	}
+	switch needed, err := r.cluster.endpointSlicesInUse(ctx); {
+	case err != nil:
+		return err
+	case needed:
+		r.Say(rule[0].Object.String() + " keeps its rule for endpointslices, which CoreDNS still needs")
+		return nil
+	default:
+		return r.write(ctx, rule)
 	}
 }
 
-// rollOut makes the changes and watches the pods.
-func (r *run) rollOut(ctx context.Context, changes []Change, w watcher) error {
-	if err := r.write(ctx, changes); err != nil {
-		return err
-	}
-	w.cluster, w.addon, w.changes, w.timeout, w.say = r.cluster, r.plan.addon, changes, r.Timeout, r.Say
+// watch follows the pods, and records why they failed if they do.
+func (r *run) watch(ctx context.Context, w watcher) error {
+	w.cluster, w.addon, w.timeout, w.say = r.cluster, r.plan.addon, r.Timeout, r.Say
 	err := w.watch(ctx)
 	if failure, ok := errors.AsType[*rolloutError](err); ok {
 		if r.plan.state.Phase == phaseRollingBack {

@@ -18,13 +18,16 @@ import (
 	"github.com/surepull/surepull/internal/cluster"
 )
 
+// The new one reads EndpointSlices.
+const oldDNS, newDNS = "dns:v1.8.0", "dns:v1.8.1"
+
 // plannedDNS returns a cluster whose CoreDNS is always ready, and a plan to change its role and image.
 func plannedDNS() (*fake.Clientset, *Cluster, *Plan) {
 	kube := fake.NewClientset(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "dns"}}, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: "coredns", Namespace: Namespace},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}},
-			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "coredns", Image: "dns:old"}}}},
+			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "coredns", Image: oldDNS}}}},
 		},
 		Status: appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1},
 	})
@@ -32,9 +35,9 @@ func plannedDNS() (*fake.Clientset, *Cluster, *Plan) {
 	p := c.newPlan(CoreDNS, Upgrade)
 	p.Changes = []Change{
 		{Object{kindClusterRole, "dns"}, fieldRule, "endpointslices", nil, endpointSlicesRule.Verbs},
-		{CoreDNS.workload, fieldImage, "coredns", []string{"dns:old"}, []string{"dns:new"}},
+		{CoreDNS.workload, fieldImage, "coredns", []string{oldDNS}, []string{newDNS}},
 	}
-	p.state = state{From: "dns:old", To: "dns:new", Changes: p.Changes}
+	p.state = state{From: oldDNS, To: newDNS, Changes: p.Changes}
 	return kube, c, p
 }
 
@@ -66,14 +69,75 @@ func TestAHalfMadeUpgradeIsUndoneOrLeftToFinish(t *testing.T) {
 	}
 }
 
+func rollBackDNS(t *testing.T, c *Cluster) *Plan {
+	back := c.newPlan(CoreDNS, Rollback)
+	back.state, back.savedState, _ = c.loadState(t.Context(), CoreDNS)
+	c.Run(t.Context(), back, quietly)
+	return back
+}
+
+// afterPatch changes the Deployment behind the run's back, once the run has patched it.
+func afterPatch(kube *fake.Clientset, change func(*appsv1.Deployment)) {
+	deployments, patched := appsv1.SchemeGroupVersion.WithResource("deployments"), false
+	kube.PrependReactor("*", "deployments", func(action k8stesting.Action) (bool, runtime.Object, error) {
+		if patched = patched || action.GetVerb() == "patch"; !patched || action.GetVerb() != "get" {
+			return false, nil, nil
+		}
+		object, err := kube.Tracker().Get(deployments, Namespace, "coredns")
+		change(object.(*appsv1.Deployment))
+		return true, object, err
+	})
+}
+
+func TestARollbackLeavesTheRoleToPodsThatNeedIt(t *testing.T) {
+	for name, arrange := range map[string]func(*fake.Clientset, *Plan){
+		"the old pods do not come back, and a new one serves on": func(kube *fake.Clientset, _ *Plan) {
+			_ = kube.Tracker().Add(&corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: "coredns-a", Namespace: Namespace, Labels: map[string]string{"k8s-app": "kube-dns"}},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "coredns", Image: newDNS}}},
+				Status:     corev1.PodStatus{Phase: corev1.PodRunning},
+			})
+			afterPatch(kube, func(d *appsv1.Deployment) { d.Status.Replicas = 2 })
+		},
+		"the old version needs it too": func(_ *fake.Clientset, p *Plan) {
+			p.state.From, p.state.Changes[1].Before[0] = "dns:v1.8.3", "dns:v1.8.3"
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			kube, c, p := plannedDNS()
+			c.Run(t.Context(), p, quietly)
+			arrange(kube, p)
+			if err := c.saveState(t.Context(), CoreDNS, p.state); err != nil {
+				t.Fatal(err)
+			}
+			back := rollBackDNS(t, c)
+			if standings, err := c.standings(t.Context(), p.Changes[:1]); err != nil || standings[0] != made {
+				t.Errorf("%s: the rule is gone (%v) after %s: %s", name, err, back.Outcome, back.Reason)
+			}
+		})
+	}
+}
+
+func TestARollbackThatIsOverwrittenIsNoSuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		kube, c, p := plannedDNS()
+		c.Run(t.Context(), p, quietly)
+		afterPatch(kube, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = newDNS })
+		if back := rollBackDNS(t, c); back.Outcome != Failed || !strings.Contains(back.Reason, "someone else changed") {
+			t.Errorf("%s: %s", back.Outcome, back.Reason)
+		}
+		if standings, err := c.standings(t.Context(), p.Changes[:1]); err != nil || standings[0] != made {
+			t.Errorf("the rule that the template's image needs is gone (%v)", err)
+		}
+	})
+}
+
 func TestARollbackKeepsTheRoleUntilThePodsAreBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kube, c, p := plannedDNS()
 		c.Run(t.Context(), p, quietly)
-		back := c.newPlan(CoreDNS, Rollback)
-		back.state, back.savedState, _ = c.loadState(t.Context(), CoreDNS)
 		kube.ClearActions()
-		c.Run(t.Context(), back, quietly)
+		back := rollBackDNS(t, c)
 
 		var touched []string
 		for _, action := range kube.Actions() {

@@ -27,15 +27,10 @@ var (
 // currentPods returns the pods that were made from the set's present template.
 func currentPods(set podSet, pods []corev1.Pod) []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
-		for _, want := range set.template.Spec.Containers {
-			if !slices.ContainsFunc(pod.Spec.Containers, func(got corev1.Container) bool {
-				return got.Name == want.Name && isImageOf(got.Image, want.Image) &&
-					slices.Equal(got.Command, want.Command) && slices.Equal(got.Args, want.Args)
-			}) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(set.template.Spec.Containers, func(want corev1.Container) bool {
+			got := containerNamed(&pod.Spec, want.Name)
+			return got == nil || !isImageOf(got.Image, want.Image) || !slices.Equal(got.Command, want.Command) || !slices.Equal(got.Args, want.Args)
+		})
 	})
 }
 
@@ -122,10 +117,8 @@ func (c *Cluster) explain(ctx context.Context, a Addon, set podSet, pods []corev
 // explainPod gathers its evidence now, because a rollback is about to delete the pod.
 func (c *Cluster) explainPod(ctx context.Context, pod *corev1.Pod, t trouble) finding.Finding {
 	image := t.status.Image
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name == t.status.Name {
-			image = container.Image
-		}
+	if container := containerNamed(&pod.Spec, t.status.Name); container != nil {
+		image = container.Image
 	}
 	var f finding.Finding
 	if t.pull {

@@ -195,7 +195,7 @@ func (u *upgrade) planChanges(ctx context.Context) error {
 		u.add(u.pods.object, Change{set, fieldArgs, adapted.Name, u.container.Args, adapted.Args})
 		return err
 	}
-	if !u.KeepCorefile && u.plan.From != u.plan.To {
+	if !u.KeepCorefile {
 		if err := u.planCorefile(ctx); err != nil {
 			return err
 		}
@@ -235,6 +235,14 @@ func (u *upgrade) checkRollout() error {
 	p := u.plan
 	if u.pods.frozen != "" {
 		return refuse("no pod of %s would be replaced, because %s, so a bad image would show only later", u.Addon.workload, u.pods.frozen)
+	}
+	if p.From == p.To && slices.ContainsFunc(p.Changes, isCorefile) {
+		// A new Corefile alone replaces no pod, and undoing it would leave this image with one that it cannot read.
+		p.Remedies = append(p.Remedies, finding.Remedy{
+			Purpose: finding.Fix, Text: "Go back to the version that still serves, and run this again.",
+			Command: u.cluster.command("kubectl", "rollout", "undo", "--namespace", Namespace, "deployment/"+u.Addon.workload.Name),
+		})
+		return refuse("the image was changed to %s without the Corefile, which needs the change above", tagOf(p.To))
 	}
 	p.state.NoWayBack = u.oldFailure != nil && u.oldFailure.Failure.Conclusive()
 	switch {

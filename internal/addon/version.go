@@ -23,6 +23,12 @@ var (
 // ParseVersion reads the version that text begins with, as in 1.34, v1.13.8-eks-a977ba or v1.11.4-patched.
 func ParseVersion(text string) (Version, bool) { return match(leadingVersion, text) }
 
+// versionOf returns the version in an image's tag, or the zero Version.
+func versionOf(image string) Version {
+	v, _ := ParseVersion(tagOf(image))
+	return v
+}
+
 // parseRelease reads a tag in one of EKS's three schemes. Betas and single-platform tags are in none.
 func parseRelease(tag string) (Version, bool) { return match(releaseTag, tag) }
 

@@ -78,6 +78,11 @@ func (l *addonLab) kubectl(t *testing.T, args ...string) string {
 	return l.cluster.Kubectl(t, append([]string{"--namespace", addon.Namespace}, args...)...)
 }
 
+// nodeAsksFor matches the node's requests for a tag, and not surepull's.
+func (l *addonLab) nodeAsksFor(tag string) fakeecr.Match {
+	return func(r *fakeecr.Request) bool { return r.Reference == tag && r.Caller != nil && r.Caller != l.operator }
+}
+
 // versions changes whenever anything that an upgrade may write does.
 func (l *addonLab) versions(t *testing.T) string {
 	t.Helper()
@@ -241,9 +246,8 @@ func TestAddonUpgradeRollsADaemonSet(t *testing.T) {
 			l.ECR.Push(addonProxy+":"+tag, testimage.Sleeper(tag, "kube-proxy"))
 		}
 		l.ECR.Push(addonProxy+":"+crashing, testimage.Crasher(crashing, "kube-proxy"))
-		l.ECR.Inject(func(r *fakeecr.Request) bool {
-			return r.Reference == unreachable && r.Caller != nil && r.Caller != l.operator
-		}, fakeecr.Refuse(403, "DENIED", "User: arn:aws:sts::111122223333:assumed-role/node/i-1 is not authorized to perform: ecr:BatchGetImage"))
+		l.ECR.Inject(l.nodeAsksFor(unreachable),
+			fakeecr.Refuse(403, "DENIED", "User: arn:aws:sts::111122223333:assumed-role/node/i-1 is not authorized to perform: ecr:BatchGetImage"))
 		l.ECR.AddAddonVersions(fakeecr.AddonVersion{Addon: "kube-proxy", Version: good, Kubernetes: []string{"1.34"}})
 		l.startCluster(t, lab.ClusterOptions{})
 		l.StartNode(t, lab.NodeOptions{Cluster: l.cluster})
@@ -319,6 +323,7 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		for _, image := range []string{old, good, addonDNS + ":" + silent} {
 			l.ECR.Push(image, testimage.Sleeper(image))
 		}
+		l.ECR.Inject(l.nodeAsksFor(silent), fakeecr.Hang)
 		l.startCluster(t, lab.ClusterOptions{})
 		l.StartNode(t, lab.NodeOptions{Cluster: l.cluster})
 		l.cluster.Apply(t, addonCoreDNS(old))
@@ -333,9 +338,6 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		}
 
 		t.Run("a rollout that stalls is rolled back", func(t *testing.T) {
-			defer l.ECR.Inject(func(r *fakeecr.Request) bool {
-				return r.Reference == silent && r.Caller != nil && r.Caller != l.operator
-			}, fakeecr.Hang)()
 			l.says(t, "upgrade coredns --yes --timeout 3s --version "+silent, 1, "rollout-stalled")
 			if got := corefile(); got != addonCorefile || mayListSlices() {
 				t.Errorf("the role is not as it was, or the Corefile:\n%s", got)
@@ -346,6 +348,8 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		t.Run("the Corefile is migrated from the version that still serves", func(t *testing.T) {
 			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+addonDNS+":v1.13.0")
 			l.says(t, "upgrade coredns --without-rollback --dry-run", 0, "- upstream", "+ forward . /etc/resolv.conf")
+			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+addonDNS+":"+silent)
+			l.says(t, "upgrade coredns --yes --version "+silent, 1, "+ forward . /etc/resolv.conf", "without the Corefile", "kubectl rollout undo")
 			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+old)
 			l.kubectl(t, "rollout", "status", "deployment/coredns")
 		})
@@ -369,8 +373,13 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		})
 
 		t.Run("a rollback leaves what someone else has changed", func(t *testing.T) {
-			theirs := corefile() + "# since then\n"
-			l.kubectl(t, "patch", "configmap/coredns", "--patch", fmt.Sprintf(`{"data":{"Corefile":%q}}`, theirs))
+			edit := func(text string) string {
+				l.kubectl(t, "patch", "configmap/coredns", "--patch", fmt.Sprintf(`{"data":{"Corefile":%q}}`, text))
+				return text
+			}
+			theirs := edit(corefile() + "# since then\n")
+			l.says(t, "rollback coredns --yes", 1, "Nothing was changed", `CoreDNS 1.2.6 does not know "ready" on its line 8`)
+			theirs = edit(strings.Replace(theirs, "    ready\n", "", 1))
 			l.says(t, "rollback coredns --yes", 1, "someone else has since changed ConfigMap/coredns", "is back on v1.2.6")
 			l.wantPods(t, "coredns", old)
 			if got := corefile(); got != theirs || mayListSlices() {
