@@ -70,28 +70,38 @@ func (r *run) inspect(ctx context.Context, j *job) (err error) {
 
 // isCopy reports whether held is the source's image, and all there. It downloads nothing from the source.
 func (r *run) isCopy(ctx context.Context, j *job, held *registry.Document) (bool, error) {
-	wanted := j.source.Digest()
-	if wanted == "" {
-		from, err := r.repository(ctx, j.source, false)
-		if err != nil {
-			return false, err
-		}
-		if wanted = from.announced(ctx, j.source.Tag()); wanted == "" {
-			top, err := from.document(ctx, registry.StepManifest, j.source.Tag())
-			if err != nil {
-				return false, err
-			}
-			wanted = top.Digest
-		}
+	wanted, err := r.sourceDigest(ctx, j.source)
+	if f := faultOf(err); f != nil {
+		hinted := *f // other jobs may share f
+		hinted.Err = fmt.Errorf("%w (the target has this tag; to use that without the source, add @%s to the image's name)", f.Err, held.Digest)
+		return false, &hinted
 	}
 	if wanted != held.Digest {
 		return false, nil
 	}
-	err := r.checkWhole(ctx, j.to, held)
+	err = r.checkWhole(ctx, j.to, held)
 	if isAbsent(err) { // as after a lifecycle policy; copying again mends it
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func (r *run) sourceDigest(ctx context.Context, source imageref.Ref) (digest.Digest, error) {
+	if pinned := source.Digest(); pinned != "" {
+		return pinned, nil
+	}
+	from, err := r.repository(ctx, source, false)
+	if err != nil {
+		return "", err
+	}
+	if announced := from.announced(ctx, source.Tag()); announced != "" {
+		return announced, nil
+	}
+	top, err := from.document(ctx, registry.StepManifest, source.Tag())
+	if err != nil {
+		return "", err
+	}
+	return top.Digest, nil
 }
 
 func (r *run) readSource(ctx context.Context, j *job) (err error) {

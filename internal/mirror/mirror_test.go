@@ -280,6 +280,15 @@ func TestAPinnedImageLeavesATakenTag(t *testing.T) {
 	w.mustHold(webCopy, current)
 }
 
+func TestACopyThatOutlivesItsSourceIsPointedTo(t *testing.T) {
+	w := newWorld(t)
+	pin := "@" + w.Push(web, imageOf("web")).String()
+	w.run(mirror.Copied, web)
+	w.Delete(web)
+	w.mustFail(web, finding.TagMissing, "add "+pin)
+	w.run(mirror.Present, web+pin)
+}
+
 func TestACopyMayBeNamedBesideItsSource(t *testing.T) {
 	w := newWorld(t)
 	w.Push(web, imageOf("web"))
