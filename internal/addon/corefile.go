@@ -14,17 +14,17 @@ import (
 //
 // CoreDNS's own library decides what changes. But it prints the whole file anew, without comments and
 // without whatever is nested three deep, so its changes are carried over to the user's text line by line.
-func migrateCorefile(text string, from, to Version) (string, []string, error) {
+func migrateCorefile(text string, from, to Version) (string, Notes, error) {
 	blocks, err := parseCorefile(text)
 	if err != nil {
 		return "", nil, err
 	}
 	m := corefileMigration{from: nearestMigratable(from), to: nearestMigratable(to), editor: newEditor(text)}
 	if to.line().compare(m.to.line()) > 0 {
-		m.note("surepull knows the Corefile up to CoreDNS %s: read the release notes from there to %s.", m.to.number(), to.number())
+		m.notes.add("surepull knows the Corefile up to CoreDNS %s: read the release notes from there to %s.", m.to.number(), to.number())
 	}
 	if to.atLeast(1, 9, 0) && !from.atLeast(1, 9, 0) {
-		m.note("From 1.9.0 CoreDNS does not answer wildcard queries such as any.any.svc.cluster.local.")
+		m.notes.add("From 1.9.0 CoreDNS does not answer wildcard queries such as any.any.svc.cluster.local.")
 	}
 	for _, block := range blocks {
 		if err := checkMigratable(block, to); err != nil {
@@ -80,21 +80,15 @@ func nearestMigratable(v Version) Version {
 type corefileMigration struct {
 	from, to Version
 	editor   *editor
-	notes    []string
-}
-
-func (m *corefileMigration) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(m.notes, note) {
-		m.notes = append(m.notes, note)
-	}
+	notes    Notes
 }
 
 func (m *corefileMigration) migrate(block *directive) error {
 	if block.has("import") {
-		m.note("What the Corefile imports is not migrated.")
+		m.notes.add("What the Corefile imports is not migrated.")
 	}
 	if block.crowded() {
-		m.note("The block on line %d of the Corefile has a brace that shares a line with a directive, and is not migrated.", block.first)
+		m.notes.add("The block on line %d of the Corefile has a brace that shares a line with a directive, and is not migrated.", block.first)
 		return nil
 	}
 	if len(block.children) == 0 {

@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -49,7 +48,7 @@ var (
 )
 
 // adaptKubeProxy returns the container as it must be to start the given version, and a note on each change.
-func adaptKubeProxy(container corev1.Container, to Version) (corev1.Container, []string, error) {
+func adaptKubeProxy(container corev1.Container, to Version) (corev1.Container, Notes, error) {
 	if to.atLeast(1, 26, 0) && userspaceMode.MatchString(strings.Join(slices.Concat(container.Command, container.Args), " ")) {
 		return container, nil, refuse("kube-proxy has had no userspace mode since 1.26: choose another --proxy-mode first")
 	}
@@ -107,7 +106,7 @@ type flagDropper struct {
 	to Version
 	// within says that the words now being read are kube-proxy's arguments.
 	within bool
-	notes  []string
+	notes  Notes
 }
 
 // follow notes where kube-proxy's arguments begin and end.
@@ -132,7 +131,7 @@ func (d *flagDropper) drop(words []string) []string {
 			kept = append(kept, words[i])
 			continue
 		}
-		d.notes = append(d.notes, fmt.Sprintf("--%s goes: kube-proxy has refused it since 1.%d.", name, flag.since))
+		d.notes.add("--%s goes: kube-proxy has refused it since 1.%d.", name, flag.since)
 		if flag.takesValue && !hasValue {
 			i++
 		}

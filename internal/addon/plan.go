@@ -59,7 +59,7 @@ type Plan struct {
 	ManagedBy Manager          `json:"managedBy,omitzero"`
 	Changes   []Change         `json:"changes"`
 	Diff      string           `json:"diff"`
-	Notes     []string         `json:"notes"`
+	Notes     Notes            `json:"notes"`
 	Remedies  []finding.Remedy `json:"remedies"`
 
 	addon Addon
@@ -97,10 +97,6 @@ func (p *Plan) finish(err error) *Plan {
 		p.Stop(err)
 	}
 	return p
-}
-
-func (p *Plan) note(format string, args ...any) {
-	p.Notes = append(p.Notes, scrub.Text(fmt.Sprintf(format, args...)))
 }
 
 func (p *Plan) verified(result registry.Result, in installation) {

@@ -11,7 +11,6 @@ import (
 	"github.com/surepull/surepull/internal/caller"
 	"github.com/surepull/surepull/internal/imageref"
 	"github.com/surepull/surepull/internal/registry"
-	"github.com/surepull/surepull/internal/scrub"
 )
 
 // EKS is the part of AWS that knows about add-ons. An *aws.Client is one.
@@ -69,7 +68,7 @@ type Resolution struct {
 	// InitImage is the image of the CNI's init container, with its digest.
 	InitImage string `json:"initImage,omitempty"`
 	// Notes say which sources did not answer, and which newer tags were passed over. They come with an error too.
-	Notes []string `json:"notes"`
+	Notes Notes `json:"notes"`
 
 	version Version
 }
@@ -81,7 +80,7 @@ func (r *Resolver) Resolve(ctx context.Context, q Query) (Resolution, error) {
 	l.gather(ctx, r.EKS)
 	err := l.choose(ctx)
 	if len(l.unpublished) > 0 {
-		l.note("EKS offers %s, which the registry does not have.", abridge(l.unpublished))
+		l.result.Notes.add("EKS offers %s, which the registry does not have.", abridge(l.unpublished))
 	}
 	if err == nil && q.Addon == VPCCNI {
 		l.addInitImage(ctx)
@@ -105,16 +104,12 @@ type lookup struct {
 	result            Resolution
 }
 
-func (l *lookup) note(format string, args ...any) {
-	l.result.Notes = append(l.result.Notes, scrub.Text(fmt.Sprintf(format, args...)))
-}
-
 func (l *lookup) gather(ctx context.Context, eks EKS) {
 	if l.Region != "" {
 		var err error
 		l.offered, err = eks.AddonVersions(ctx, l.Region, l.Addon.Name, l.Kubernetes.line().String())
 		if err != nil {
-			l.note("EKS's catalogue was not read: %v.", strings.TrimSuffix(err.Error(), "."))
+			l.result.Notes.add("EKS's catalogue was not read: %v.", strings.TrimSuffix(err.Error(), "."))
 		}
 		for _, v := range releases(l.offered) {
 			l.catalogue = append(l.catalogue, spellings(l.Addon, v)...)
@@ -135,7 +130,7 @@ func (l *lookup) choose(ctx context.Context) error {
 		return fmt.Errorf("only EKS's catalogue can tell which %s suits Kubernetes %s, and it named none", l.Addon.Name, l.Kubernetes.line())
 	}
 	if l.Addon != KubeProxy && len(l.catalogue) == 0 {
-		l.note("Without EKS's catalogue, which versions suit Kubernetes %s is taken from a table in surepull, which ages.", l.Kubernetes.line())
+		l.result.Notes.add("Without EKS's catalogue, which versions suit Kubernetes %s is taken from a table in surepull, which ages.", l.Kubernetes.line())
 	}
 	if found, err := l.try(ctx, l.rank(slices.Concat(l.catalogue, l.listed), lines)); found || err != nil {
 		return err
@@ -197,7 +192,7 @@ func (l *lookup) verify(ctx context.Context, v Version) (bool, error) {
 			return false, failure
 		}
 		l.spoiled = append(l.spoiled, v)
-		l.note("Passed over %s: %v.", v.Tag(), failure.Failure)
+		l.result.Notes.add("Passed over %s: %v.", v.Tag(), failure.Failure)
 		return false, nil
 	}
 	l.result.Image, l.result.Tag, l.result.version = image.String(), v.Tag(), v
@@ -209,7 +204,7 @@ func (l *lookup) verify(ctx context.Context, v Version) (bool, error) {
 		l.result.Source = FromList
 	default:
 		l.result.Source = FromSearch
-		l.note("Neither EKS nor the registry's list named an image that is there. %s was found by a bounded search, which can miss a newer one.", v.Tag())
+		l.result.Notes.add("Neither EKS nor the registry's list named an image that is there. %s was found by a bounded search, which can miss a newer one.", v.Tag())
 	}
 	return true, nil
 }
@@ -221,16 +216,16 @@ func (l *lookup) addInitImage(ctx context.Context) {
 	}
 	image, err := imageref.Parse(l.repository.name + "-init:" + l.result.Tag)
 	if err != nil {
-		l.note("The init container's image has no valid name: %v.", err)
+		l.result.Notes.add("The init container's image has no valid name: %v.", err)
 		return
 	}
 	if result, failure := l.repository.probe(ctx, image, l.Platforms); failure != nil {
-		l.note("The init container's image was not found: %v.", failure.Failure)
+		l.result.Notes.add("The init container's image was not found: %v.", failure.Failure)
 	} else {
 		l.result.InitImage = image.String() + "@" + result.Digest.String()
 	}
 	if l.result.version.atLeast(1, 14, 0) {
-		l.note("The network policy agent is numbered apart: take its tag from the release's manifest.")
+		l.result.Notes.add("The network policy agent is numbered apart: take its tag from the release's manifest.")
 	}
 }
 

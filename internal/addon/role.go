@@ -57,7 +57,7 @@ func (u *upgrade) planRole(ctx context.Context) error {
 		return refuse("CoreDNS %s must list and watch endpointslices in discovery.k8s.io, and the service account %s has no "+
 			"ClusterRole of its own to add that to: grant it first", u.target.number(), account)
 	}
-	u.plan.note("From 1.8.1 CoreDNS reads EndpointSlices, which its role does not yet allow.")
+	u.plan.Notes.add("From 1.8.1 CoreDNS reads EndpointSlices, which its role does not yet allow.")
 	u.add(own[i], Change{Object: Object{kindClusterRole, own[i].Name}, Field: fieldRule, Key: "endpointslices", After: endpointSlicesRule.Verbs})
 	return nil
 }

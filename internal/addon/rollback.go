@@ -44,13 +44,13 @@ func (c *Cluster) prepareRollback(ctx context.Context, p *Plan, in installation)
 	case taken && !p.state.unfinished():
 		return refuse("%s", leftAlone(left)) // and the state stays, for when they have put it back
 	case taken:
-		p.note("This only closes the unfinished upgrade: %s.", leftAlone(left))
+		p.Notes.add("This only closes the unfinished upgrade: %s.", leftAlone(left))
 	case len(left) > 0:
-		p.note("This rollback is partial: %s.", leftAlone(left))
+		p.Notes.add("This rollback is partial: %s.", leftAlone(left))
 	}
 	if rest, rule := withoutRule(p.Changes); len(rule) > 0 && versionOf(p.To).readsEndpointSlices() {
 		p.Changes = rest
-		p.note("%s keeps its rule for endpointslices, which %s needs too.", rule[0].Object, tagOf(p.To))
+		p.Notes.add("%s keeps its rule for endpointslices, which %s needs too.", rule[0].Object, tagOf(p.To))
 	}
 	if slices.ContainsFunc(p.Changes, isImage) {
 		if err := c.checkOldImage(ctx, p, in); err != nil {
@@ -77,10 +77,10 @@ func (c *Cluster) checkOldImage(ctx context.Context, p *Plan, in installation) e
 		return fmt.Errorf("there is no way back (choose an image that exists with surepull addon upgrade --version): %w", failure)
 	default:
 		// Nodes may hold the image or reach it, and whoever rolls back is in a hurry.
-		p.note("Whether the old image still pulls is not known: %v.", failure.Failure)
+		p.Notes.add("Whether the old image still pulls is not known: %v.", failure.Failure)
 	}
 	for _, fault := range in.skew(versionOf(p.To)) {
-		p.note("After the rollback, %s.", fault)
+		p.Notes.add("After the rollback, %s.", fault)
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (c *Cluster) checkOldImage(ctx context.Context, p *Plan, in installation) e
 func (c *Cluster) stillUnmanaged(ctx context.Context, p *Plan, in installation) error {
 	var err error
 	if p.ManagedBy, err = c.manager(ctx, in); err != nil {
-		p.note("%s was self-managed when the upgrade began. Whether EKS has adopted it since is not known: %v.", p.Addon, err)
+		p.Notes.add("%s was self-managed when the upgrade began. Whether EKS has adopted it since is not known: %v.", p.Addon, err)
 	}
 	if p.ManagedBy != (Manager{}) {
 		return refuse("%s is now managed by %s: make the change there, and delete ConfigMap %s/%s", p.Addon, p.ManagedBy, Namespace, stateName(p.addon))

@@ -70,7 +70,7 @@ func (u *upgrade) prepare(ctx context.Context) (err error) {
 	switch p.state.Phase {
 	case phaseRollingBack:
 		p.Action = Rollback
-		p.note("A rollback was interrupted, and is finished first. Run the upgrade again afterwards.")
+		p.Notes.add("A rollback was interrupted, and is finished first. Run the upgrade again afterwards.")
 		return c.prepareRollback(ctx, p, u.installation)
 	case phaseUpgrading:
 		return u.resume(ctx)
@@ -140,7 +140,7 @@ func (u *upgrade) chooseImage(ctx context.Context) error {
 	p.To = image.String()
 	switch pinned, sameTag := u.image.Digest() != "", tag == u.image.Tag(); {
 	case failure.tagMissing() && sameTag && u.oldFailure == nil:
-		p.note("The tag %s has gone, so nothing shows that the pinned digest is that version.", tag)
+		p.Notes.add("The tag %s has gone, so nothing shows that the pinned digest is that version.", tag)
 		p.To, p.newest, result = p.From, false, old
 	case failure.tagMissing():
 		return u.refuseMissing(c.Resolver.near(ctx, query, tag))
@@ -149,7 +149,7 @@ func (u *upgrade) chooseImage(ctx context.Context) error {
 	case pinned:
 		p.To += "@" + result.Digest.String()
 		if sameTag && p.To != p.From {
-			p.note("The cluster names %s, but pins a digest that is not that tag's.", tag)
+			p.Notes.add("The cluster names %s, but pins a digest that is not that tag's.", tag)
 		}
 	}
 	p.verified(result, u.installation)
@@ -158,7 +158,7 @@ func (u *upgrade) chooseImage(ctx context.Context) error {
 		return refuse("%s", strings.Join(faults, "; "))
 	}
 	if u.target.compare(u.version) < 0 {
-		p.note("%s is older than the tag that the cluster names now.", tag)
+		p.Notes.add("%s is older than the tag that the cluster names now.", tag)
 	}
 	return nil
 }
@@ -251,15 +251,15 @@ func (u *upgrade) checkRollout() error {
 	case !u.WithoutRollback:
 		return fmt.Errorf("there may be no way back: %w. To go on all the same, add --without-rollback", u.oldFailure)
 	case p.state.NoWayBack:
-		p.note("The old image does not pull, so a failed rollout will not be rolled back.")
+		p.Notes.add("The old image does not pull, so a failed rollout will not be rolled back.")
 	default:
-		p.note("The old image could not be checked, so a rollback may fail too.")
+		p.Notes.add("The old image could not be checked, so a rollback may fail too.")
 	}
 	if len(u.unready) > 0 && u.Addon.workload.Kind == kindDaemonSet {
-		p.note("If a node stays not ready, the rollout will time out and count as failed: %s.", abridge(u.unready))
+		p.Notes.add("If a node stays not ready, the rollout will time out and count as failed: %s.", abridge(u.unready))
 	}
 	if u.pods.wanted == 0 {
-		p.note("%s has no pods, so nothing will show whether the new image starts.", u.Addon.workload)
+		p.Notes.add("%s has no pods, so nothing will show whether the new image starts.", u.Addon.workload)
 	}
 	return nil
 }
@@ -268,7 +268,7 @@ func (u *upgrade) checkRollout() error {
 func (u *upgrade) resume(ctx context.Context) error {
 	c, p := u.cluster, u.plan
 	p.Resumed, p.From, p.To, p.Changes = true, p.state.From, p.state.To, p.state.Changes
-	p.note("The upgrade that began at %s has not finished.", p.state.Started.Format(time.RFC3339))
+	p.Notes.add("The upgrade that began at %s has not finished.", p.state.Started.Format(time.RFC3339))
 	image := imageref.MustParse(p.To) // decodeState has read it
 	if u.Tag != "" && u.Tag != image.Tag() {
 		return refuse("an upgrade to %s has not finished: run again without --version to finish it, or undo it with %s", image.Tag(), p.undo)

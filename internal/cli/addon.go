@@ -11,6 +11,7 @@ import (
 	"github.com/surepull/surepull/internal/aws"
 	"github.com/surepull/surepull/internal/caller"
 	"github.com/surepull/surepull/internal/registry"
+	"github.com/surepull/surepull/internal/report"
 )
 
 func newAddonCommand(streams Streams) *cobra.Command {
@@ -47,6 +48,16 @@ func (f *addonFlags) register(cmd *cobra.Command, defaultRegion string, addons .
 		names = append(names, a.Name)
 	}
 	cmd.ValidArgsFunction = cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// showAddon writes a result as JSON, or else with asText.
+func showAddon[T any](streams Streams, output format, result T, asText func(*report.Printer)) error {
+	if output == formatJSON {
+		return report.JSON(streams.Out, result)
+	}
+	out := streams.printer()
+	asText(out)
+	return out.Err()
 }
 
 var awsRegionName = regexp.MustCompile(`^[a-z]+(?:-[a-z]+)+-\d+$`)

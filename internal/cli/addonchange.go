@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/surepull/surepull/internal/addon"
-	"github.com/surepull/surepull/internal/report"
 	"github.com/surepull/surepull/internal/scrub"
 )
 
@@ -113,22 +112,15 @@ func (f *addonChangeFlags) run(ctx context.Context, streams Streams, name string
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	out := streams.printer()
 	if f.output == formatText {
-		plan.WriteProposal(out)
+		plan.WriteProposal(streams.printer())
 	}
 	if plan.Outcome == addon.Planned && !f.dryRun {
 		if err := f.carryOut(ctx, streams, cluster, plan); err != nil {
 			return err
 		}
 	}
-	if f.output == formatJSON {
-		err = report.JSON(streams.Out, plan)
-	} else {
-		plan.WriteOutcome(out)
-		err = out.Err()
-	}
-	if err != nil {
+	if err := showAddon(streams, f.output, plan, plan.WriteOutcome); err != nil {
 		return err
 	}
 	if ctx.Err() != nil && plan.Reason != "" {

@@ -60,14 +60,8 @@ func (f *addonResolveFlags) run(ctx context.Context, streams Streams, name strin
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if f.output == formatJSON {
-		err = report.JSON(streams.Out, answer)
-	} else {
-		out := streams.printer()
-		answer.WriteText(out, Streams{Out: streams.Err}.printer())
-		err = out.Err()
-	}
-	if err != nil {
+	aside := Streams{Out: streams.Err}.printer()
+	if err := showAddon(streams, f.output, answer, func(out *report.Printer) { answer.WriteText(out, aside) }); err != nil {
 		return err
 	}
 	return outcome{failed: answer.Status == addon.DoesNotPull, unchecked: answer.Status == addon.NotKnown}.exit()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/surepull/surepull/internal/addon"
 	"github.com/surepull/surepull/internal/finding"
-	"github.com/surepull/surepull/internal/report"
 )
 
 type addonStatusFlags struct {
@@ -59,14 +58,7 @@ func (f *addonStatusFlags) run(ctx context.Context, streams Streams, names []str
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if f.output == formatJSON {
-		err = report.JSON(streams.Out, result)
-	} else {
-		out := streams.printer()
-		result.WriteText(out)
-		err = out.Err()
-	}
-	if err != nil {
+	if err := showAddon(streams, f.output, result, result.WriteText); err != nil {
 		return err
 	}
 	return outcome{failed: result.Fails(f.failOn), unchecked: result.Incomplete()}.exit()
