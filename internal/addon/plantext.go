@@ -63,6 +63,8 @@ func (p *Plan) WriteOutcome(out *report.Printer) {
 		out.Mark(report.Failed, "Nothing was changed: "+p.Reason)
 	case p.Outcome == Unchecked:
 		out.Mark(report.Unknown, "Nothing was changed: "+p.Reason)
+	case p.Outcome == RolledBack && p.Action == Rollback && p.Reason != "":
+		out.Mark(report.Warned, "The rollback was only partial: "+p.Reason)
 	case p.Reason != "":
 		out.Mark(report.Failed, fmt.Sprintf("The %s did not succeed: %s", p.Action, p.Reason))
 	}

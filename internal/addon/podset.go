@@ -36,7 +36,11 @@ func (t tally) complete() bool {
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d of %d pods updated, %d ready", t.updated, t.wanted, t.available)
+	text := fmt.Sprintf("%d of %d pods updated, %d ready", t.updated, t.wanted, t.available)
+	if old := t.present - t.updated; old > 0 { // or a Deployment whose one ready pod is the old one would read as complete
+		text += fmt.Sprintf(", %d still old", old)
+	}
+	return text
 }
 
 func podSetOf(object runtime.Object) podSet {

@@ -323,7 +323,6 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		for _, image := range []string{old, good, addonDNS + ":" + silent} {
 			l.ECR.Push(image, testimage.Sleeper(image))
 		}
-		l.ECR.Inject(l.nodeAsksFor(silent), fakeecr.Hang)
 		l.startCluster(t, lab.ClusterOptions{})
 		l.StartNode(t, lab.NodeOptions{Cluster: l.cluster})
 		l.cluster.Apply(t, addonCoreDNS(old))
@@ -338,7 +337,8 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		}
 
 		t.Run("a rollout that stalls is rolled back", func(t *testing.T) {
-			l.says(t, "upgrade coredns --yes --timeout 3s --version "+silent, 1, "rollout-stalled")
+			defer l.ECR.Inject(l.nodeAsksFor(silent), fakeecr.Hang)()
+			l.says(t, "upgrade coredns --yes --timeout 3s --version "+silent, 1, "rollout-stalled", "1 still old")
 			if got := corefile(); got != addonCorefile || mayListSlices() {
 				t.Errorf("the role is not as it was, or the Corefile:\n%s", got)
 			}
@@ -348,10 +348,19 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 		t.Run("the Corefile is migrated from the version that still serves", func(t *testing.T) {
 			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+addonDNS+":v1.13.0")
 			l.says(t, "upgrade coredns --without-rollback --dry-run", 0, "- upstream", "+ forward . /etc/resolv.conf")
-			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+addonDNS+":"+silent)
-			l.says(t, "upgrade coredns --yes --version "+silent, 1, "+ forward . /etc/resolv.conf", "without the Corefile", "kubectl rollout undo")
 			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+old)
 			l.kubectl(t, "rollout", "status", "deployment/coredns")
+		})
+
+		t.Run("an image that was changed by hand is told what its Corefile lacks", func(t *testing.T) {
+			const byHand = "v1.13.1-eksbuild.2"
+			l.ECR.Push(addonDNS+":"+byHand, testimage.Sleeper(byHand))
+			defer l.ECR.Inject(l.nodeAsksFor(byHand), fakeecr.Unavailable)()
+			l.kubectl(t, "set", "image", "deployment/coredns", "coredns="+addonDNS+":"+byHand)
+			l.says(t, "upgrade coredns --yes --version "+byHand, 1, "+ forward . /etc/resolv.conf", "without the Corefile", "kubectl rollout undo")
+			l.kubectl(t, "rollout", "undo", "deployment/coredns")
+			l.kubectl(t, "rollout", "status", "deployment/coredns")
+			l.wantPods(t, "coredns", old)
 		})
 
 		t.Run("Ctrl-C leaves a state that a second run finishes", func(t *testing.T) {
@@ -380,7 +389,7 @@ func TestAddonUpgradeMigratesCoreDNS(t *testing.T) {
 			theirs := edit(corefile() + "# since then\n")
 			l.says(t, "rollback coredns --yes", 1, "Nothing was changed", `CoreDNS 1.2.6 does not know "ready" on its line 8`)
 			theirs = edit(strings.Replace(theirs, "    ready\n", "", 1))
-			l.says(t, "rollback coredns --yes", 1, "someone else has since changed ConfigMap/coredns", "is back on v1.2.6")
+			l.says(t, "rollback coredns --yes", 1, "only partial: someone else has since changed ConfigMap/coredns", "is back on v1.2.6")
 			l.wantPods(t, "coredns", old)
 			if got := corefile(); got != theirs || mayListSlices() {
 				t.Errorf("the role is not as it was, or the Corefile was touched:\n%s", got)
