@@ -91,6 +91,9 @@ func (f keepFlags) keeper(streams Streams) (_ *keep.Keeper, err error) {
 	if options.Poll <= 0 || options.Timeout <= 0 {
 		return nil, errors.New("--poll and --timeout must be above zero")
 	}
+	if f.hostRoot == "" { // an unset variable would make the working directory the host
+		return nil, errors.New("--host-root is empty")
+	}
 	if options.Root, err = node.Live(f.hostRoot); err != nil {
 		return nil, fmt.Errorf("--host-root: %w", err)
 	}
