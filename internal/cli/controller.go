@@ -104,7 +104,7 @@ func (f *controllerFlags) register(cmd *cobra.Command) {
 
 	flags.BoolVar(&f.watching, "watch", false, "recheck the images in use, and explain failing pods")
 	flags.StringSliceVar(&f.allow, "allow", nil, "registry, token realm or redirect `HOST` that may be contacted; * is part of one label (repeatable)")
-	flags.DurationVar(&f.watch.Interval, "interval", 10*time.Minute, "time between checks of an image")
+	flags.DurationVar(&f.watch.Interval, "interval", 10*time.Minute, "report the loss of an image within this time")
 	flags.StringArrayVar(&f.ignore, "ignore", nil, "skip the images that match this `GLOB` (repeatable)")
 	flags.BoolVar(&f.watch.ReadSecrets, "read-secrets", false, "check each workload's images with its own pull secrets")
 	flags.BoolVar(&f.watch.UseAWSIdentity, "use-aws-identity", false, "check ECR images that have no pull secret with this process's AWS identity")

@@ -103,7 +103,7 @@ func newWatchMetrics(registry prometheus.Registerer, interval time.Duration) *wa
 	gauge := func(name, help string) prometheus.Gauge {
 		return factory.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
 	}
-	gauge("surepull_sweep_interval_seconds", "The time between sweeps.").Set(interval.Seconds())
+	gauge("surepull_sweep_interval_seconds", "The time within which each image is checked again.").Set(interval.Seconds())
 	m := &watchMetrics{
 		sweeps:      factory.NewCounterVec(prometheus.CounterOpts{Name: "surepull_sweeps_total", Help: "Sweeps, by whether they saw the whole cluster."}, []string{"result"}),
 		lastSuccess: gauge("surepull_sweep_last_success_timestamp_seconds", "When the last complete sweep ended; 0 before the first."),

@@ -90,18 +90,11 @@ func (e ecrOnly) Lookup(ctx context.Context, host string) (caller.Identity, erro
 	return e.Identities.Lookup(ctx, host)
 }
 
-// Start sweeps until ctx ends: at once, then once an interval from start to start, or sooner after a failure.
+// Start sweeps until ctx ends.
 func (s *sweeper) Start(ctx context.Context) error {
 	defer s.checker.Registry.Close()
-	for {
-		began, next := time.Now(), s.Interval
-		if !s.sweep(ctx) {
-			next = min(next, lastRetry)
-		}
-		if !sleep(ctx, max(time.Until(began.Add(next)), firstRetry/10)) {
-			return nil
-		}
-	}
+	sweepWithin(ctx, s.Interval, s.log, s.sweep)
+	return nil
 }
 
 // sweep reports whether it got as far as a verdict.
