@@ -15,7 +15,6 @@ import (
 	ecrtypes "github.com/aws/aws-sdk-go-v2/service/ecr/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
-	"github.com/aws/smithy-go"
 
 	"github.com/surepull/surepull/internal/imageref"
 )
@@ -63,15 +62,22 @@ type Access struct {
 
 // An AccessReview judges what roles may pull, by IAM's simulation and each repository's policy.
 // It sees neither VPC endpoint policies nor resource control policies.
-// It reads each policy once. Run few of its calls at a time: IAM throttles early.
+// It reads each policy once, and gives up on a service that has stopped answering.
+// Run few of its calls at a time: IAM throttles early.
 type AccessReview struct {
-	client   *Client
-	logins   sync.Map // role and region -> func() (simulation, error)
-	policies sync.Map // repository ARN -> func() (repositoryPolicy, error)
+	client    *Client
+	logins    sync.Map // role and region -> func() (simulation, error)
+	policies  sync.Map // repository ARN -> func() (repositoryPolicy, error)
+	endpoints sync.Map // service and its partition or region -> *endpoint
 }
 
 // ReviewAccess starts a review.
 func (c *Client) ReviewAccess() *AccessReview { return &AccessReview{client: c} }
+
+func (r *AccessReview) endpoint(service, place string) *endpoint {
+	e, _ := r.endpoints.LoadOrStore(service+" "+place, &endpoint{})
+	return e.(*endpoint)
+}
 
 func once[T any](answers *sync.Map, key string, ask func() (T, error)) (T, error) {
 	answer, _ := answers.LoadOrStore(key, sync.OnceValues(ask))
@@ -82,12 +88,12 @@ func once[T any](answers *sync.Map, key string, ask func() (T, error)) (T, error
 func (r *AccessReview) Pull(ctx context.Context, role Role, registry imageref.ECR, path string) Access {
 	e := evidence{role: role, crossAccount: role.Account != registry.Account}
 	login, err := once(&r.logins, role.ARN+" "+registry.Region, func() (simulation, error) {
-		return r.client.simulate(ctx, role, registry.Region, "*", loginAction)
+		return r.simulate(ctx, role, registry, "*", loginAction)
 	})
 	if err == nil {
-		e.simulation, err = r.client.simulate(ctx, role, registry.Region, registry.RepositoryARN(path), pullActions...)
+		e.simulation, err = r.simulate(ctx, role, registry, registry.RepositoryARN(path), pullActions...)
 	}
-	if _, answered := errors.AsType[smithy.APIError](err); err != nil && !answered {
+	if !answered(err) {
 		// With no credentials or no way to AWS, each repository would only wait in its turn.
 		return Access{Undecided, loginAction, err.Error()}
 	}
@@ -97,7 +103,7 @@ func (r *AccessReview) Pull(ctx context.Context, role Role, registry imageref.EC
 		e.policy = repositoryPolicy{[]statement{{Effect: "Allow", Principal: &principals{"*"}, Action: pullActions}}}
 	} else {
 		e.policy, e.policyErr = once(&r.policies, registry.RepositoryARN(path), func() (repositoryPolicy, error) {
-			return r.client.repositoryPolicy(ctx, registry, path)
+			return r.repositoryPolicy(ctx, registry, path)
 		})
 	}
 	return e.judge()
@@ -106,18 +112,22 @@ func (r *AccessReview) Pull(ctx context.Context, role Role, registry imageref.EC
 // A simulation is IAM's word on a role's own policies, its boundary and its organisation's controls.
 type simulation []iamtypes.EvaluationResult
 
-func (c *Client) simulate(ctx context.Context, role Role, region, resource string, actions ...string) (simulation, error) {
-	cfg, err := c.Config(ctx, region)
+func (r *AccessReview) simulate(ctx context.Context, role Role, registry imageref.ECR, resource string, actions ...string) (simulation, error) {
+	cfg, err := r.client.Config(ctx, registry.Region)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := c.WithDeadline(ctx)
-	defer cancel()
-	out, err := iam.NewFromConfig(cfg).SimulatePrincipalPolicy(ctx, &iam.SimulatePrincipalPolicyInput{
-		PolicySourceArn: &role.ARN, ActionNames: actions, ResourceArns: []string{resource},
-		ContextEntries: []iamtypes.ContextEntry{{
-			ContextKeyName: new("aws:RequestedRegion"), ContextKeyType: iamtypes.ContextKeyTypeEnumString, ContextKeyValues: []string{region},
-		}},
+	var out *iam.SimulatePrincipalPolicyOutput
+	err = r.endpoint("iam", registry.Partition()).call(ctx, func() (err error) {
+		ctx, cancel := r.client.WithDeadline(ctx)
+		defer cancel()
+		out, err = iam.NewFromConfig(cfg).SimulatePrincipalPolicy(ctx, &iam.SimulatePrincipalPolicyInput{
+			PolicySourceArn: &role.ARN, ActionNames: actions, ResourceArns: []string{resource},
+			ContextEntries: []iamtypes.ContextEntry{{
+				ContextKeyName: new("aws:RequestedRegion"), ContextKeyType: iamtypes.ContextKeyTypeEnumString, ContextKeyValues: []string{registry.Region},
+			}},
+		})
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("simulating the role's policies: %w", err)
@@ -125,14 +135,18 @@ func (c *Client) simulate(ctx context.Context, role Role, region, resource strin
 	return out.EvaluationResults, nil
 }
 
-func (c *Client) repositoryPolicy(ctx context.Context, registry imageref.ECR, path string) (repositoryPolicy, error) {
-	cfg, err := c.Config(ctx, registry.Region)
+func (r *AccessReview) repositoryPolicy(ctx context.Context, registry imageref.ECR, path string) (repositoryPolicy, error) {
+	cfg, err := r.client.Config(ctx, registry.Region)
 	if err != nil {
 		return repositoryPolicy{}, err
 	}
-	ctx, cancel := c.WithDeadline(ctx)
-	defer cancel()
-	out, err := ecr.NewFromConfig(cfg).GetRepositoryPolicy(ctx, &ecr.GetRepositoryPolicyInput{RegistryId: &registry.Account, RepositoryName: &path})
+	var out *ecr.GetRepositoryPolicyOutput
+	err = r.endpoint("ecr", registry.Region).call(ctx, func() (err error) {
+		ctx, cancel := r.client.WithDeadline(ctx)
+		defer cancel()
+		out, err = ecr.NewFromConfig(cfg).GetRepositoryPolicy(ctx, &ecr.GetRepositoryPolicyInput{RegistryId: &registry.Account, RepositoryName: &path})
+		return err
+	})
 	if _, none := errors.AsType[*ecrtypes.RepositoryPolicyNotFoundException](err); none {
 		return repositoryPolicy{}, nil
 	}
