@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -24,47 +22,6 @@ func (noCache) Get(digest.Digest) ([]byte, bool) { return nil, false }
 func (noCache) Put(digest.Digest, []byte)        {}
 func (noCache) Seen(string) bool                 { return false }
 func (noCache) See(string)                       {}
-
-// diskFormat is the version of the layout below, and the name of the directory that holds it.
-const diskFormat = "v1"
-
-// A diskCache is a directory of files named by their digests. Each is verified as it is read,
-// so a write that was cut short or that raced with another process is only a miss.
-type diskCache struct{ dir string }
-
-// OpenDiskCache returns the cache in dir, which it creates if need be.
-func OpenDiskCache(dir string) (Cache, error) {
-	dir = filepath.Join(dir, diskFormat)
-	return diskCache{dir}, os.MkdirAll(dir, 0o700)
-}
-
-func (c diskCache) contentPath(d digest.Digest) string {
-	return filepath.Join(c.dir, d.Algorithm().String()+"-"+d.Encoded())
-}
-
-func (c diskCache) namePath(name string) string {
-	return filepath.Join(c.dir, "name-"+digest.FromString(name).Encoded())
-}
-
-func (c diskCache) Get(d digest.Digest) ([]byte, bool) {
-	if d.Validate() != nil {
-		return nil, false
-	}
-	content, err := os.ReadFile(c.contentPath(d))
-	return content, err == nil && matches(d, content)
-}
-
-// A failed write costs only a download next time.
-func (c diskCache) Put(d digest.Digest, content []byte) {
-	_ = os.WriteFile(c.contentPath(d), content, 0o600)
-}
-
-func (c diskCache) Seen(name string) bool {
-	_, err := os.Stat(c.namePath(name))
-	return err == nil
-}
-
-func (c diskCache) See(name string) { _ = os.WriteFile(c.namePath(name), nil, 0o600) }
 
 // A memoryCache drops entries at random once it is full. Unlike dropping the
 // oldest, that keeps most of its worth under sweeps that are a little too large for it.
