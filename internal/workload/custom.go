@@ -13,7 +13,7 @@ import (
 )
 
 // A custom resource has no schema to go by, and "image" also names disks, machine images, icons and
-// patterns. So a value counts if it stands in a container, or if it has a tag or digest.
+// patterns. So a value counts if it stands in a container, or if it has a registry, tag or digest.
 
 // A scope is what the enclosing parts of a custom resource say about those within.
 type scope struct {
@@ -23,6 +23,8 @@ type scope struct {
 	key string
 	// params are Tekton's.
 	params map[string]tree
+	// version is the nearest one that is set, which completes TiDB's baseImage.
+	version string
 	// inChartValues is set where only a chart knows how the parts of a reference join.
 	inChartValues bool
 }
@@ -66,7 +68,8 @@ func pullsNothing(value tree) bool {
 		return false
 	}
 	group := groupOf(value)
-	return builtInGroups[group] && dataKinds[kind] || podlessGroups.MatchString(group)
+	bootsMachines := kind == "InstanceGroup" && strings.HasPrefix(group, "kops")
+	return builtInGroups[group] && dataKinds[kind] || bootsMachines || podlessGroups.MatchString(group)
 }
 
 func (w walker) custom(value tree, s scope) {
@@ -102,6 +105,8 @@ func (w walker) customField(parent tree, key string, field tree, s scope) {
 	case imageKey.MatchString(key):
 		if at, image := s.imageIn(parent, key, field); image != "" {
 			w.add(at, containerUse(parent, image, s.owner))
+		} else if key == "image" && !s.inChartValues && parses(field.text()) {
+			w.note(field, "%q in %s is not checked: with no registry or tag, it may be no container image", field.text(), s.owner.Object())
 		}
 	}
 	s.key = key
@@ -161,15 +166,35 @@ func (s scope) imageIn(parent tree, key string, field tree) (at tree, image stri
 	case s.inChartValues || key != "image" && key != "baseImage" || !parses(image):
 		return field, ""
 	}
-	// The operators of Prometheus, Argo CD, NVIDIA and others take the version apart from the name.
-	name := joinPath(cmp.Or(parent.get("registry").text(), parent.get("repository").text()), image)
-	if whole := join(name, tagIn(parent), digestIn(parent)); whole != name && (strings.Contains(name, "/") || runs(parent)) {
-		return field, whole
+	return field, s.complete(parent, key, image)
+}
+
+// complete returns the reference that a name with no tag stands for, or nothing if it may be no container image.
+// The operators of Prometheus, Argo CD, NVIDIA, TiDB and others take the version apart from the name.
+func (s scope) complete(parent tree, key, name string) string {
+	name = joinPath(cmp.Or(parent.get("registry").text(), parent.get("repository").text()), name)
+	tag := tagIn(parent)
+	if key == "baseImage" && s.group == "pingcap.com" {
+		tag = cmp.Or(tag, s.version)
 	}
-	if runs(parent) {
-		return field, name
+	whole := join(name, tag, digestIn(parent))
+	switch {
+	case whole != name && (strings.Contains(name, "/") || runs(parent)):
+		return whole
+	case key == "image" && (runs(parent) || namesRegistry(name)): // a baseImage would get its operator's default version
+		return name
+	default:
+		return ""
 	}
-	return field, ""
+}
+
+var (
+	registryHost = regexp.MustCompile(`^(?:localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?/`)
+	fileName     = regexp.MustCompile(`\.(?:png|jpe?g|gif|svg|webp|ico|iso|img|qcow2|raw|vhdx?|vmdk|ova|gz|xz)$`)
+)
+
+func namesRegistry(name string) bool {
+	return registryHost.MatchString(name) && !fileName.MatchString(name)
 }
 
 // imageInParts reads an image that is spelled as charts spell it: registry, repository, tag and digest.
@@ -259,6 +284,7 @@ func (s scope) enter(value tree) scope {
 	for _, path := range [][]string{{"taskRunTemplate"}, {"taskRunTemplate", "podTemplate"}, {"podTemplate"}, {"template", "pod"}, nil} {
 		s.owner = withPodSettings(s.owner, value.get(path...))
 	}
+	s.version = cmp.Or(value.get("version").text(), s.version)
 	if params := append(value.get("params").items(), value.get("inputs", "params").items()...); len(params) > 0 {
 		s.params = s.bind(params)
 	}

@@ -143,8 +143,28 @@ func (d document) parseYAML() ([]*yaml.Node, *InputError) {
 	case strings.Contains(err.Error(), "exceeded max depth"):
 		return roots, d.errorAt(faultyLine(d.text, err), errTooDeep)
 	default:
-		return roots, d.errorAt(faultyLine(d.text, err), fmt.Errorf("invalid YAML: %s", yamlError.ReplaceAllString(err.Error(), "")))
+		line := faultyLine(d.text, err)
+		return roots, d.errorAt(line, fmt.Errorf("invalid YAML: %s%s", yamlError.ReplaceAllString(err.Error(), ""), pastingHint(d.text, line)))
 	}
+}
+
+// pastingHint names what an editor or a web page left on the faulty line or the one before, which the parser's words do not.
+func pastingHint(text []byte, faulty int) string {
+	number := 0
+	for line := range bytes.Lines(text) {
+		switch number++; {
+		case number < faulty-1:
+		case number > faulty:
+			return ""
+		case bytes.HasPrefix(line, []byte("```")):
+			return " (remove the Markdown fence)"
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			return " (indent with spaces, not tabs)"
+		case bytes.ContainsRune(line, '\u00a0'):
+			return " (replace the non-breaking spaces)"
+		}
+	}
+	return ""
 }
 
 func decodeYAML(text []byte) ([]*yaml.Node, error) {

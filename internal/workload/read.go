@@ -79,6 +79,9 @@ func (inv *Inventory) Read(source string, r io.Reader) {
 		inv.unreadable(source, err)
 		return
 	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		inv.Blank = append(inv.Blank, source)
+	}
 	if isPlainList(data) {
 		inv.readList(source, data)
 		return
@@ -124,12 +127,15 @@ func readText(r io.Reader) ([]byte, error) {
 // structured matches a line that only YAML or JSON would have: a key, an item, a bracket or a marker.
 var structured = regexp.MustCompile(`^\s*(?:[-%]{1,3}(?:\s|$)|%YAML|[{\[]|[^\s#]+\s*:(?:\s|$))`)
 
+// manifestKey does not match an image whose name ends in "kind".
+var manifestKey = regexp.MustCompile(`apiVersion|kind:\s`)
+
 // isPlainList goes by the first line for YAML, so that a list's one bad entry is reported as such,
 // and then by the keys of a manifest, so that stray text above one is not taken for images.
 func isPlainList(data []byte) bool {
 	for line := range bytes.Lines(data) {
 		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
-			return !structured.Match(line) && !bytes.Contains(data, []byte("apiVersion")) && !bytes.Contains(data, []byte("kind:"))
+			return !structured.Match(line) && !manifestKey.Match(data)
 		}
 	}
 	return false

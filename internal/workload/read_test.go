@@ -176,3 +176,22 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestADoubtfulImageIsNotPassedOverInSilence(t *testing.T) {
+	inv := read("apiVersion: example.com/v1\nkind: Queue\nspec: {image: rabbitmq}\n")
+	if len(inv.Uses) != 0 || len(inv.Notes) != 1 || !strings.HasPrefix(inv.Notes[0], `in:3: "rabbitmq" in Queue is not checked`) {
+		t.Errorf("uses %v, notes %q", inv.Uses, inv.Notes)
+	}
+}
+
+func TestWhatPastingBreaksIsNamed(t *testing.T) {
+	for hint, text := range map[string]string{
+		"Markdown fence":      "```yaml\n" + pod + "```\n",
+		"not tabs":            "kind: Pod\nspec:\n\tcontainers: []\n",
+		"non-breaking spaces": "apiVersion: v1\nkind:\u00a0Pod\nspec: {}\n",
+	} {
+		if got := summary(read(text)); !strings.Contains(got, hint) {
+			t.Errorf("no %q in %q", hint, got)
+		}
+	}
+}

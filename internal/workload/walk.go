@@ -81,7 +81,7 @@ func (w walker) object(object tree, impliedKind string) {
 		Name:      cmp.Or(metadata.get("name").text(), metadata.get("generateName").text()),
 	}
 	switch path := podSpecPaths[kind]; {
-	case builtInGroups[group] && path != nil:
+	case builtInGroups[group] && path != nil && object.get(path...).get("containers").exists():
 		w.podSpec(object.get(path...), owner)
 	case group == "" && kind == "Secret":
 		w.secret(object, Name{owner.Namespace, owner.Name})
@@ -137,9 +137,12 @@ func (w walker) builtInContainer(container tree, owner *Workload) {
 		w.inv.Problems = append(w.inv.Problems, w.doc.errorAt(image.node.Line,
 			fmt.Errorf("the image of container %q in %s is empty or not a string", container.get("name").text(), owner.Object())))
 	default:
-		w.inv.Notes = append(w.inv.Notes, w.doc.errorAt(container.node.Line,
-			fmt.Errorf("container %q in %s names no image, so it is taken for a patch", container.get("name").text(), owner.Object())).Error())
+		w.note(container, "container %q in %s names no image, so it is taken for a patch", container.get("name").text(), owner.Object())
 	}
+}
+
+func (w walker) note(at tree, format string, args ...any) {
+	w.inv.Notes = append(w.inv.Notes, w.doc.errorAt(at.node.Line, fmt.Errorf(format, args...)).Error())
 }
 
 func containerUse(container tree, image string, owner *Workload) Use {

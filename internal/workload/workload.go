@@ -97,6 +97,8 @@ type Inventory struct {
 	ServiceAccounts map[Name][]string
 	// Problems are inputs, or parts of them, that could not be read.
 	Problems []error
+	// Blank names the inputs that held nothing at all.
+	Blank []string
 	// Notes are what the user should know of inputs that were read.
 	Notes []string
 }
