@@ -61,6 +61,9 @@ func (in *inputFlags) gather(ctx context.Context, streams Streams, args []string
 			return nil, err
 		}
 	}
+	if len(got.Uses) > 0 && !in.allowEmpty {
+		blameBlank(&got.Inventory, args)
+	}
 	if in.cluster {
 		if err := in.readCluster(ctx, got, len(args) == 0 || in.alwaysLive); err != nil {
 			return nil, err
@@ -80,12 +83,30 @@ func (in *inputFlags) gather(ctx context.Context, streams Streams, args []string
 	return got, nil
 }
 
+// blameBlank keeps the images in other inputs from hiding that the command behind a pipe printed nothing.
+// An empty file may be meant, so it is only remarked on, and one in a directory not even that.
+func blameBlank(inv *workload.Inventory, args []string) {
+	for _, source := range inv.Blank {
+		info, err := os.Stat(source)
+		switch named := slices.Contains(args, source); {
+		case source == stdinName && !named, named && err == nil && !info.Mode().IsRegular():
+			inv.Problems = append(inv.Problems, &workload.InputError{Source: source, Err: errBlankPipe})
+		case named:
+			inv.Notes = append(inv.Notes, source+" is empty")
+		}
+	}
+}
+
+const stdinName = "stdin"
+
+var errBlankPipe = errors.New("empty, as when the command that feeds it fails; if that is expected, give --allow-empty")
+
 func (in *inputFlags) readArgument(inv *workload.Inventory, streams Streams, arg string) error {
 	_, err := os.Lstat(arg)
 	exists, isImage := err == nil, strings.ContainsAny(arg, ":@")
 	switch {
 	case arg == "-":
-		inv.Read("stdin", streams.In)
+		inv.Read(stdinName, streams.In)
 	case exists:
 		inv.ReadPath(arg)
 	case in.cluster && (in.kube.namesContext(arg) || !isImage && !looksLikePath(arg)):

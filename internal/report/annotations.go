@@ -23,13 +23,15 @@ type Annotation struct {
 	Object, Template string
 }
 
-// file returns the path to annotate, from the working directory if it is under that, or nothing if Source is no file.
+// file returns the path to annotate, or nothing if Source is no file. GitHub reads it from the root of the
+// checkout, which a step's working directory need not be.
 func (a Annotation) file() string {
 	if info, err := os.Stat(a.Source); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	if dir, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(dir, a.Source); err == nil && filepath.IsLocal(relative) {
+	root, rootErr := filepath.Abs(os.Getenv("GITHUB_WORKSPACE")) // unset, it gives the working directory
+	if path, err := filepath.Abs(a.Source); err == nil && rootErr == nil {
+		if relative, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(relative) {
 			return filepath.ToSlash(relative)
 		}
 	}
