@@ -117,10 +117,10 @@ func TestProblemsSayWhatToLookAt(t *testing.T) {
 		return strings.Contains(r.URL.Path, "/private/") && registrytest.Basic("ann", "right")(w, r)
 	})
 	for want, u := range map[string]workload.Use{
-		"for linux/arm64: GET":                  use(holed),
-		"has no tag 4f2a9c1; nearest: stable":   use(reg.Host + "/app:4f2a9c1"),
-		"secret shop/login is not in the input": use(reg.Host+"/private:1", with("login")),
-		"[hidden]@registry.test/app:1":          use("ann:hunter2@registry.test/app:1"),
+		"for linux/arm64: GET":                use(holed),
+		"has no tag 4f2a9c1; nearest: stable": use(reg.Host + "/app:4f2a9c1"),
+		"secret shop/login was not read":      use(reg.Host+"/private:1", with("login")),
+		"[hidden]@registry.test/app:1":        use("ann:hunter2@registry.test/app:1"),
 	} {
 		// One line that names an image twice, as through an anchor, is annotated once.
 		a := run(t, check.Checker{Fleet: fleetOf(amd64, arm64)}, inventory(u, u)).Annotations()
@@ -342,5 +342,12 @@ func TestGlobs(t *testing.T) {
 		if got := check.NewGlobs("other", pattern).Match("team/web:1"); got != want {
 			t.Errorf("%q matches: %t", pattern, got)
 		}
+	}
+}
+
+func TestAGapInTheClusterIsAnnotated(t *testing.T) {
+	r := check.Report{Gaps: []string{"listing cronjobs: forbidden"}}
+	if a := r.Annotations(); len(a) != 1 || a[0].Message != r.Gaps[0] {
+		t.Errorf("annotations %+v", a)
 	}
 }

@@ -122,6 +122,9 @@ func findingOf(problems []Problem) finding.Finding {
 		}
 	}
 	advise(&f, first)
+	if slices.ContainsFunc(problems, func(p Problem) bool { return p.secretUnread }) {
+		f.Notes = append(f.Notes, "To try a pull secret that is not in the input, pass --cluster.")
+	}
 	return f
 }
 
@@ -205,6 +208,11 @@ func (r Report) Annotations() []report.Annotation {
 				})
 			}
 		}
+	}
+	for _, gap := range r.Gaps {
+		annotations = append(annotations, report.Annotation{
+			Cause: finding.InputUnreadable, Severity: finding.Warning, Title: "Not checked: part of the cluster could not be read", Message: gap,
+		})
 	}
 	return slices.Compact(annotations) // containers that share an anchor share its line
 }

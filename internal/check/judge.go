@@ -211,7 +211,8 @@ func (j *job) blame(f *registry.Failure) Problem {
 		p.Detail = "as " + j.login.Name + ": " + p.Detail
 	}
 	if f.Refused() && len(j.unseen) > 0 {
-		p.Detail += ". The workload's " + labelOf(j.unseen[0]) + " is not in the input: --cluster reads it"
+		p.Detail += ". The workload's " + labelOf(j.unseen[0]) + " was not read"
+		p.secretUnread = true
 	}
 	return p.leaving(Unknown).from(fromHere)
 }

@@ -92,6 +92,7 @@ type Problem struct {
 	subject      string // the image or secret
 	registry     string
 	secret       workload.Name
+	secretUnread bool // the workload names one that the inventory lacks
 	alternatives []finding.Cause
 	angle        angle
 	situation    remedy.Situation

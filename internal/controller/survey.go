@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,15 @@ func (v *survey) bar(image string, allow AllowList) bool {
 	}
 	v.barred[image] = true
 	return true
+}
+
+func (v *survey) barredHosts() []string {
+	var hosts []string
+	for image := range v.barred {
+		hosts = append(hosts, imageref.HostOf(image))
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 func (v *survey) census(allow AllowList) census {

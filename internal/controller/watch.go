@@ -29,6 +29,8 @@ const (
 	// shortestDeadline is the time that a sweep may take however short the interval.
 	shortestDeadline  = 5 * time.Minute
 	manifestCacheSize = 16 << 20
+	// hostsLogged bounds a list that any pod spec can add to.
+	hostsLogged = 20
 )
 
 // WatchOptions say which images to recheck, how often, and as whom.
@@ -209,6 +211,9 @@ func (s *sweeper) publish(ctx context.Context, notices []notice) {
 func (s *sweeper) logDoubts(v *survey) {
 	for _, gap := range v.gaps {
 		s.log.Error("part of the cluster was not checked", "error", gap)
+	}
+	if hosts := v.barredHosts(); len(hosts) > 0 {
+		s.log.Warn("images were not checked, because --allow lacks their registries", "registries", hosts[:min(len(hosts), hostsLogged)], "count", len(hosts))
 	}
 	logged := map[imageSeries]bool{}
 	for _, image := range v.report.Images {

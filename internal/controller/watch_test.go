@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -96,6 +97,15 @@ func TestSweepStaysOnTheAllowList(t *testing.T) {
 		if requests, images := internal.Requests(), s.metrics.images; len(requests) > 0 || images.count(unknown) != 1 || images.count(notAllowed) != 1 {
 			t.Errorf("%s: requests off the list %v, images %v", name, requests, images)
 		}
+	}
+}
+
+func TestTheLogNamesTheRegistriesThatWereNotAllowed(t *testing.T) {
+	s, _ := sweeperOf(t, "allowed.test", podOf("a", "p", "other.test/web:1"), podOf("a", "q", "other.test/web:2"))
+	var log strings.Builder
+	s.log = slog.New(slog.NewTextHandler(&log, nil))
+	if s.sweep(t.Context()); !strings.Contains(log.String(), "registries=[other.test]") {
+		t.Errorf("logged %s", &log)
 	}
 }
 
