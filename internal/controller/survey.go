@@ -2,6 +2,8 @@ package controller
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -33,6 +35,19 @@ func (v *survey) bar(image string, allow AllowList) bool {
 	}
 	v.barred[image] = true
 	return true
+}
+
+// noteUnreadSecrets makes one gap of the secrets that the cluster would not show, whose images are tried without them.
+func (v *survey) noteUnreadSecrets() {
+	var failures []error
+	for _, secret := range v.inv.Secrets {
+		if secret.Err != nil && !errors.Is(secret.Err, workload.ErrNoSecret) {
+			failures = append(failures, secret.Err)
+		}
+	}
+	if len(failures) > 0 {
+		v.gaps = append(v.gaps, fmt.Errorf("%d of the pull secrets could not be read: %w", len(failures), failures[0]))
+	}
 }
 
 func (v *survey) barredHosts() []string {

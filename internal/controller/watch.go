@@ -148,6 +148,7 @@ func (s *sweeper) survey(ctx context.Context) (*survey, error) {
 	if err := s.addSecrets(ctx, &v.inv); err != nil {
 		return nil, err
 	}
+	v.noteUnreadSecrets()
 	checker.Registry.Reset()
 	v.report, err = checker.Check(ctx, &v.inv)
 	return v, err

@@ -137,6 +137,16 @@ func TestSecretsAnswerOnlyForTheirNamespaceAndOnlyIfAllowed(t *testing.T) {
 	}
 }
 
+func TestASweepThatCannotReadASecretIsPartial(t *testing.T) {
+	r := registrytest.New(t)
+	s, kube := sweeperOf(t, r.Host, podOf("a", "p", r.Push("web:1", "linux/amd64"), corev1.LocalObjectReference{Name: "login"}))
+	s.ReadSecrets = true
+	kube.PrependReactor("get", "secrets", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
+	if s.sweep(t.Context()); testutil.ToFloat64(s.metrics.sweeps.WithLabelValues("partial")) != 1 {
+		t.Error("the sweep counts as complete")
+	}
+}
+
 func TestAllowList(t *testing.T) {
 	list, err := ParseAllowList([]string{"*.dkr.ecr.eu-*.amazonaws.com", "docker.io", "quay.io", "Registry.Internal:5000", "*.0.0.1", "[::1]:5000"})
 	must(t, err)
