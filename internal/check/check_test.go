@@ -345,6 +345,20 @@ func TestGlobs(t *testing.T) {
 	}
 }
 
+func TestAnImageThatSuitsNoNodeIsInDoubtIfOneMayBeMadeForIt(t *testing.T) {
+	reg := registrytest.New(t)
+	fargate, _ := workload.NodeTarget(&corev1.Node{
+		Spec:   corev1.NodeSpec{Taints: []corev1.Taint{{Key: "eks.amazonaws.com/compute-type", Effect: corev1.TaintEffectNoSchedule}}},
+		Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{Architecture: "amd64"}},
+	})
+	checker, laptopBuilt := check.Checker{Fleet: workload.Fleet{fargate}}, reg.Push("app:1", arm64)
+	expect(t, run(t, checker, inventory(use(laptopBuilt))), "unknown | warning:platform-missing")
+	expect(t, run(t, checker, inventory(use(reg.Push("app:2", amd64)))), "ok")
+	expect(t, run(t, checker, inventory(use(laptopBuilt, on("arm64")))), "ok")
+	daemon := func(u *workload.Use) { u.Workload.Kind = "DaemonSet" }
+	expect(t, run(t, checker, inventory(use(laptopBuilt, daemon))), "skipped | warning:platform-missing")
+}
+
 func TestAGapInTheClusterIsAnnotated(t *testing.T) {
 	r := check.Report{Gaps: []string{"listing cronjobs: forbidden"}}
 	if a := r.Annotations(); len(a) != 1 || a[0].Message != r.Gaps[0] {

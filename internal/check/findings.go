@@ -25,6 +25,7 @@ const (
 	notYetPushed        // the tag is pending
 	preloaded           // the pod may not pull
 	unschedulable       // the platform is one that no known node has
+	nodeToCome          // the image suits no known node, and its workload would need a new one
 	idleSecret          // a secret is broken, and no image was found to fail for it
 	nodeRole            // simulation refused a node's role
 )
@@ -50,6 +51,12 @@ var wordings = map[angle]wording{
 		explanation: "Its imagePullPolicy is Never, so it starts only on a node that already holds the image, " +
 			"which no registry can show.",
 		remedies: []finding.Remedy{{Purpose: finding.Fix, Text: "If the nodes are sure to hold it, pass --ignore for it."}},
+	},
+	nodeToCome: {
+		summary: "Not checked: the platform of the node that the workload would get",
+		explanation: "No node of today would take this workload, and the image has no build for any of their platforms. " +
+			"It fails on a node from an autoscaler or Fargate, unless that is of another platform.",
+		remedies: []finding.Remedy{{Purpose: finding.Fix, Text: "Name that node's platform with --platform, or with a nodeSelector on kubernetes.io/arch."}},
 	},
 	unschedulable: {
 		summary:     "The image has no build for the platform that its workload selects",

@@ -168,11 +168,24 @@ func (j *job) failures() []Problem {
 		p.Uses = j.usesWhere(struck)
 		lands := slices.ContainsFunc(j.uses, func(use placedUse) bool { return struck(use) && !use.nowhere })
 		if p.Cause == finding.PlatformMissing && !lands {
-			p.status, p.Severity, p.angle = Skipped, finding.Warning, unschedulable
+			p = j.withNoNode(p, platformsOf(alike))
 		}
 		problems = append(problems, p)
 	}
 	return problems
+}
+
+// withNoNode judges missing platforms that no known node would ask for. A node that is yet to be made is likely to
+// resemble the others, so an image that suits none of them is in doubt.
+func (j *job) withNoNode(p Problem, missing []string) Problem {
+	built := func(platform registry.Platform) bool {
+		return !slices.Contains(missing, registry.FormatPlatform(platform))
+	}
+	if slices.ContainsFunc(j.uses, func(use placedUse) bool { return use.awaitsNode && !slices.ContainsFunc(use.platforms, built) }) {
+		return p.leaving(Unknown).from(nodeToCome)
+	}
+	p.status, p.Severity, p.angle = Skipped, finding.Warning, unschedulable
+	return p
 }
 
 func platformsOf(failures []*registry.Failure) []string {

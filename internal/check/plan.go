@@ -57,6 +57,8 @@ type landing struct {
 	platforms []registry.Platform
 	// nowhere is set when no known node would take the workload, so that its platforms are only a guess.
 	nowhere bool
+	// awaitsNode is set when a node may yet be made for it.
+	awaitsNode bool
 	// oldRuntimes is set when every node that it can land on is known to pull schema 1.
 	oldRuntimes bool
 }
@@ -94,7 +96,7 @@ func (c *Checker) plan(inv *workload.Inventory) *plan {
 
 func (p *plan) land(l workload.Landing) *landing {
 	old := len(l.Runtimes) > 0 && !slices.ContainsFunc(l.Runtimes, func(runtime string) bool { return !pullsSchema1(runtime) })
-	return &landing{platforms: l.Platforms, nowhere: l.Nowhere && !p.assumed, oldRuntimes: old}
+	return &landing{platforms: l.Platforms, nowhere: l.Nowhere && !p.assumed, awaitsNode: l.AwaitsNode, oldRuntimes: old}
 }
 
 func (c *Checker) jobFor(use placedUse, secrets *secrets) *job {

@@ -35,6 +35,9 @@ type Landing struct {
 	// Nowhere is set when no target fits. Platforms are then those that the workload
 	// asks for by name, or failing that the whole fleet's.
 	Nowhere bool
+	// AwaitsNode is set with Nowhere when only labels or taints stand in the way of a workload that an
+	// autoscaler or Fargate would make a node for. That node's platform is not known.
+	AwaitsNode bool
 }
 
 // Landing narrows the fleet by the workload's selector, affinity and tolerations.
@@ -43,6 +46,7 @@ func (f Fleet) Landing(w *Workload) Landing {
 		return landing
 	}
 	landing := f.platformsOnly().reach(w.Placement)
+	landing.AwaitsNode = w.Kind != "DaemonSet"
 	if len(landing.Platforms) == 0 {
 		landing = w.Placement.named().reach(w.Placement)
 	}
