@@ -89,7 +89,7 @@ func (f *checkFlags) run(ctx context.Context, streams Streams, args []string) er
 	if err != nil {
 		return err
 	}
-	f.inputs.namesOnly = f.list
+	f.inputs.namesOnly, f.inputs.platformsGiven = f.list, len(f.platforms) > 0
 	got, err := f.inputs.gather(ctx, streams, args)
 	if err != nil {
 		return err

@@ -22,6 +22,8 @@ type inputFlags struct {
 	allowEmpty bool
 	// namesOnly spares a command that will not pull as the workloads do from reading nodes and secrets.
 	namesOnly bool
+	// platformsGiven spares it from reading nodes, which an account confined to a namespace may not.
+	platformsGiven bool
 	// alwaysLive adds the cluster's workloads to the arguments. Otherwise arguments take their place,
 	// and the cluster supplies only nodes and secrets.
 	alwaysLive bool
@@ -151,9 +153,11 @@ func (in *inputFlags) readCluster(ctx context.Context, got *inputs, live bool) e
 	if in.namesOnly {
 		return nil
 	}
-	got.Fleet, err = got.Client.Fleet(ctx)
-	if err := got.noteGap(err); err != nil {
-		return err
+	if !in.platformsGiven {
+		got.Fleet, err = got.Client.Fleet(ctx)
+		if err := got.noteGap(err); err != nil {
+			return err
+		}
 	}
 	if err := got.noteGap(got.Client.AddServiceAccounts(ctx, &got.Inventory)); err != nil {
 		return err

@@ -230,5 +230,15 @@ func TestCheckCluster(t *testing.T) {
 		if !slices.ContainsFunc(report.Images, byAccount) || !strings.Contains(result.Stdout, "running is gone") {
 			t.Errorf("no image pulled with the service account's secret, or none gone while running: %s", result)
 		}
+
+		// A pipeline's account may not list nodes, and with --platform has no need to.
+		cluster.Kubectl(t, "create", "role", "ci", "--verb=get,list", "--resource=secrets,serviceaccounts")
+		cluster.Kubectl(t, "create", "rolebinding", "ci", "--role=ci", "--serviceaccount=default:puller")
+		l.WriteFile(t, "/tmp/pod.yaml", "{kind: Pod, spec: {serviceAccountName: puller, containers: [{image: '"+private+"'}]}}")
+		confined := []string{"check", "--cluster", "--kubeconfig", cluster.KubeconfigFor(t, "default", "puller"), "/tmp/pod.yaml"}
+		lab.Eventually(t, "the role to take effect", func() bool {
+			return strings.Contains(l.Surepull(t, confined...).MustExit(t, 3).Stdout, "with secret default/good")
+		})
+		l.Surepull(t, append(confined, "--platform", testimage.Native)...).MustSucceed(t)
 	})
 }
