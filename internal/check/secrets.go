@@ -79,7 +79,7 @@ func readSecret(name workload.Name, stored workload.Secret) *secret {
 	case errors.Is(stored.Err, workload.ErrNoSecret):
 		s.cause, s.err = finding.PullSecretMissing, fmt.Errorf("%s does not exist", label)
 	case stored.Err != nil:
-		s.cause, s.err = finding.PullSecretUnreadable, fmt.Errorf("%s: %w", label, stored.Err)
+		s.cause, s.err = finding.PullSecretUnreadable, stored.Err
 	default:
 		data := map[string][]byte{corev1.DockerConfigJsonKey: stored.Data, corev1.DockerConfigKey: stored.Data}
 		if s.keyring, s.err = credentials.ParsePullSecret(label, string(stored.Type), data); s.err != nil {

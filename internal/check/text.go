@@ -73,8 +73,7 @@ func (w writer) group(g *group) {
 	f := g.finding
 	w.Headline(f)
 	shown := g.problems[:w.shown(len(g.problems), shownProblems)]
-	// A fault of the whole registry reads the same for each image, so it is said once.
-	once := shown[0].angle == fromHere && !w.all
+	once := !w.all && g.hasOneReason()
 	for _, problem := range shown {
 		w.Line("  ", w.Paint(report.Plain, problem.subject))
 		if advice := problem.advice(); advice != "" && !once {
@@ -97,6 +96,13 @@ func (w writer) group(g *group) {
 	w.Wrap("  ", report.Plain, strings.Join(prose, " "))
 	w.Remedies(f.Remedies)
 	w.Line()
+}
+
+// hasOneReason reports whether the fault is a whole registry's or IAM's, and so reads the same for each image.
+func (g *group) hasOneReason() bool {
+	first := g.problems[0]
+	return first.angle == fromHere ||
+		first.Cause == finding.NodeAccessUnknown && !slices.ContainsFunc(g.problems, func(p Problem) bool { return p.Detail != first.Detail })
 }
 
 func (w writer) places(indent string, usages []Usage) {
@@ -161,7 +167,10 @@ func (w writer) totals(r Report) {
 	w.Mark(mark, line)
 	if len(r.Platforms) > 0 {
 		platforms := strings.Join(r.Platforms, ", ")
-		if r.PlatformsAssumed {
+		switch {
+		case r.PlatformsAssumed && len(r.Gaps) > 0: // --cluster was given
+			platforms += " (assumed: pass --platform)"
+		case r.PlatformsAssumed:
 			platforms += " (assumed: pass --platform or --cluster)"
 		}
 		w.Wrap(w.Paint(report.Faint, "  for  "), report.Plain, platforms)
