@@ -78,7 +78,7 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	request := lastRequest(m.Text, attempt)
 	verdict := Verdict{Image: m.image(), Voice: m.voice}
 	if verdict.Image == "" {
-		verdict.Image = cmp.Or(request.imageOr(image), m.fullName())
+		verdict.Image = request.imageOr(cmp.Or(image, m.likelyImage()))
 	} else if isRepositoryOf(verdict.Image, image) {
 		verdict.Image = image // Docker leaves the tag out of a denial
 	}
@@ -89,6 +89,10 @@ func (m Message) Failure(image string) (Verdict, bool) {
 		traits |= sandbox
 	}
 	rule, ok := bestRule(m.withoutName(attempt, verdict.Image), traits)
+	if !ok {
+		// Fields in alphabetical order put the message before the state.
+		rule, ok = bestRule(m.words[:m.opening], traits&^(failed|pulling|daemon))
+	}
 	switch {
 	case ok:
 		verdict.Cause, verdict.Alternatives = rule.cause, rule.or
@@ -193,8 +197,8 @@ func registryTraits(image string) trait {
 }
 
 func isRepositoryOf(name, image string) bool {
-	tag, found := strings.CutPrefix(image, name)
-	return found && strings.IndexAny(tag, ":@") == 0
+	untagged := !strings.ContainsAny(name[strings.LastIndexByte(name, '/')+1:], ":@")
+	return untagged && image != "" && imageref.RepositoryOf(name) == imageref.RepositoryOf(image)
 }
 
 // isPause recognises the usual names of a sandbox image, for messages that have lost their outer wrappers.

@@ -213,7 +213,8 @@ func TestEvents(t *testing.T) {
 		`msg="RemoveImage \"sha256:12ab\" returns successfully"`:                    {Kind: RemovalAsked, Image: "sha256:12ab"},
 		`msg="ImageDelete event &ImageDelete{Name:a.example/pause:3,XXX:[],}"`:      {Kind: NameDeleted, Image: "a.example/pause:3"},
 		`msg="ImageDelete event name:\"a.example/pause:3\""`:                        {Kind: NameDeleted, Image: "a.example/pause:3"},
-		`$ docker pull nginx`: {Kind: PullStarted, Image: "nginx"},
+		`$ docker pull nginx`:                                    {Kind: PullStarted, Image: "nginx"},
+		`+ /usr/bin/docker pull nginx:1.27`:                      {Kind: PullStarted, Image: "nginx:1.27"},
 		`$ ctr -n k8s.io images pull --plain-http a.example/b:1`: {Kind: PullStarted, Image: "a.example/b:1"},
 	} {
 		if got, _ := Read(text).Event(); got != want {

@@ -3,6 +3,7 @@ package classify
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -41,11 +42,14 @@ type Event struct {
 	Size int64
 }
 
-var events lexicon[EventKind]
+var (
+	events lexicon[EventKind]
+	pull   = learn("pull")
+)
 
 func init() {
-	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "nerdctl pull",
-		"images pull", "Unable to find image", "reference for unknown type")
+	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image",
+		"reference for unknown type")
 	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine",
 		"Downloaded newer image for", "Image is up to date for")
 	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
@@ -77,12 +81,18 @@ func (m Message) Event() (Event, bool) {
 		case NameDeleted:
 			event.Image = recordName(m.Text)
 		case PullStarted:
-			event.Image = cmp.Or(m.image(), m.fullName()) // flags may stand between a command and its image
+			event.Image = cmp.Or(m.image(), m.likelyImage()) // flags may stand between a command and its image
 		case ImageArrived:
 			event.Image = m.image()
 		default:
 		}
 		return event, true
+	}
+	// Scripts and other tools announce a pull in words of their own.
+	if slices.ContainsFunc(m.words, func(w word) bool { return w.term == pull }) {
+		if image := m.likelyImage(); image != "" {
+			return Event{Kind: PullStarted, Image: image}, true
+		}
 	}
 	return Event{}, false
 }

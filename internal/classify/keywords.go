@@ -44,7 +44,8 @@ var reasonKeywords = []string{
 }
 
 var eventKeywords = []string{
-	`pulling image "`, `pulling image \"`, "docker pull", "podman pull", "crictl pull", "nerdctl pull", "images pull", "for unknown type",
+	`pulling image "`, `pulling image \"`, "docker pull", "podman pull", "crictl pull", "for unknown type",
+	"nerdctl pull", "images pull", "image pull ", " i pull ",
 	"successfully pulled", "pulled image:", "returns image reference", "already present on machine", "newer image for",
 	"image is up to date", "returns sandbox id", "ran pod sandbox", "pod startup duration", "containerstarted",
 	"removing image", "removeimage", "imagedelete",

@@ -24,7 +24,7 @@ func init() {
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
 		"newer image for", "up to date for", "image with reference", "manifest MIME type for")
 	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for", "$ docker pull")
-	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull", "nerdctl pull", "images pull")
+	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull")
 }
 
 // image returns the image that the message names. The kubelet's own field and
@@ -52,13 +52,18 @@ func (m Message) image() string {
 	return m.imageInPieces()
 }
 
-// fullName returns the first word that can be nothing but an image: it has a registry, and a tag or digest.
-func (m Message) fullName() string {
-	for _, w := range m.words {
+var vagueLeads = terms("image pull")
+
+// likelyImage is for wording of no known form. It returns the first name with a tag or digest that
+// follows "image" or "pull", or that has a registry too.
+func (m Message) likelyImage() string {
+	for i, w := range m.words {
 		name := strings.TrimPrefix(w.in(m.Text), "docker://")
 		host, path, _ := strings.Cut(name, "/")
 		// Source files and the keys of snapshots have the same shape.
-		if !strings.Contains(host, ".") || !strings.Contains(path, ":") || strings.Contains(path, ".go:") || strings.Contains(path, "/sha256:") {
+		full := strings.Contains(host, ".") && strings.Contains(path, ":") && !strings.Contains(path, ".go:") && !strings.Contains(path, "/sha256:")
+		led := m.wordIn(i-1, vagueLeads) && strings.Contains(name, ":") && !strings.HasPrefix(name, "sha256:")
+		if !full && !led {
 			continue
 		}
 		if _, err := imageref.Parse(name); err == nil {

@@ -175,11 +175,21 @@ func startsRow(text string) bool {
 			return true
 		}
 	}
+	if isProgress(text) {
+		return true
+	}
 	if text[0] == '[' {
 		return !strings.HasPrefix(text, "[manifests") && !strings.HasPrefix(text, "[blobs") && !strings.HasPrefix(text, "[rpc")
 	}
 	var row Record
 	return startsWithDate(text) || readEventRow(text, &row) || readPodRow(text, &row)
+}
+
+// isProgress recognises what docker and ctr print during a pull. It starts with a tag or a digest,
+// which would pass for the rest of the name in the command above it.
+func isProgress(text string) bool {
+	_, rest, _ := strings.Cut(text, " ")
+	return strings.HasPrefix(rest, "Pulling from ") || strings.HasSuffix(rest, "++|") || strings.HasSuffix(rest, "--|")
 }
 
 // isProse recognises a person writing.

@@ -146,6 +146,10 @@ var formats = map[string]struct {
 		"  - image: a:1\n    state:\n      waiting:\n        message: 'failed to\n          pull it'\n        reason: ErrImagePull\n",
 		[]string{"4 - - - a:1 0 | 'failed to\n          pull it'", "6 - - - a:1 0 | ErrImagePull"},
 	},
+	"progress under its command": {
+		"about to pull r.example/a:4.8\n4.8: Pulling from a\nabout to pull r.example/b:1\nindex-sha256:12ab: done |++++|\n",
+		[]string{"1 - - - - 0 | about to pull r.example/a:4.8", "3 - - - - 0 | about to pull r.example/b:1"},
+	},
 	"a list of errors": {
 		"failed to pull image a\nfailed to pull image b\n",
 		[]string{"1 - - - - 0 | failed to pull image a", "2 - - - - 0 | failed to pull image b"},
