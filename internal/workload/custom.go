@@ -297,13 +297,26 @@ func (s scope) bind(params []tree) map[string]tree {
 	maps.Copy(bound, s.params)
 	for _, param := range params {
 		name := param.get("name").text()
-		if value := param.get("value"); value.text() != "" {
+		for name, value := range scalarsIn(name, param.get("value")) {
 			bound[name] = s.resolve(value)
-		} else if fallback := param.get("default"); fallback.text() != "" && !bound[name].exists() {
-			bound[name] = fallback
+		}
+		for name, fallback := range scalarsIn(name, param.get("default")) {
+			if !bound[name].exists() {
+				bound[name] = fallback
+			}
 		}
 	}
 	return bound
+}
+
+// scalarsIn returns a parameter's value under its name or, for an object, each field under NAME.KEY.
+func scalarsIn(name string, value tree) map[string]tree {
+	scalars := map[string]tree{name: value}
+	for key, field := range value.fields() {
+		scalars[name+"."+key] = field
+	}
+	maps.DeleteFunc(scalars, func(_ string, value tree) bool { return value.text() == "" })
+	return scalars
 }
 
 var tektonParam = regexp.MustCompile(`\$\((?:inputs\.)?params(?:\.([\w.-]+)|\[['"]([\w.-]+)['"]\])\)`)
