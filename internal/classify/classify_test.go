@@ -143,6 +143,12 @@ func TestWrappingKeepsNamesAndSignaturesWhole(t *testing.T) {
 	}
 }
 
+func TestYAMLsEscapedBreaksAreUndone(t *testing.T) {
+	if got := Read("manifest\\\n    \\ unk\\\n    nown").Text; got != "manifest unknown" {
+		t.Errorf("text = %q", got)
+	}
+}
+
 func hardWrap(text string, width int) string {
 	var lines []string
 	for line := range slices.Chunk([]rune(text), width) {

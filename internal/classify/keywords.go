@@ -6,14 +6,15 @@ import "slices"
 // least one. Each has seven bytes or more, for a fast scan. They are as narrow as they
 // can be, because a healthy node says "pull", "image" and "manifest" all day.
 func Keywords() []string {
-	return slices.Concat(wrapperKeywords, pingKeywords(), reasonKeywords, eventKeywords)
+	return slices.Concat(wrapperKeywords, paddedKeywords(), reasonKeywords, eventKeywords)
 }
 
-// pingKeywords lengthens the too short "/v2/: " of an unquoted URL by each character that a host can end in.
-func pingKeywords() []string {
-	keywords := []string{"/v1/_ping", "/v1/repositories/"}
-	for _, last := range "abcdefghijklmnopqrstuvwxyz0123456789" {
-		keywords = append(keywords, string(last)+"/v2/: ")
+// paddedKeywords lengthens two that are too short by each character that can stand beside them:
+// the "/v2/: " of an unquoted URL, and the " pull " of any tool's command.
+func paddedKeywords() []string {
+	keywords := []string{" pull -"}
+	for _, c := range "abcdefghijklmnopqrstuvwxyz0123456789" {
+		keywords = append(keywords, string(c)+"/v2/: ", " pull "+string(c))
 	}
 	return keywords
 }
@@ -29,6 +30,7 @@ var wrapperKeywords = []string{
 	"response from daemon", "api error (", "/images/create", "v2 registry", "find image", "download failed",
 	"initializing source", "pinging container", "pinging docker", "reading manifest", "manifest list",
 	"reading blob", "writing blob", "fetching blob", "image configuration", "/manifests/", "/blobs/", `/v2/": `, `/v2/\": `,
+	"/v1/_ping", "/v1/repositories/",
 }
 
 var reasonKeywords = []string{
@@ -45,7 +47,6 @@ var reasonKeywords = []string{
 
 var eventKeywords = []string{
 	`pulling image "`, `pulling image \"`, "docker pull", "podman pull", "crictl pull", "for unknown type",
-	"nerdctl pull", "images pull", "image pull ", " i pull ",
 	"successfully pulled", "pulled image:", "returns image reference", "already present on machine", "newer image for",
 	"image is up to date", "returns sandbox id", "ran pod sandbox", "pod startup duration", "containerstarted",
 	"removing image", "removeimage", "imagedelete",

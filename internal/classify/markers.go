@@ -84,7 +84,7 @@ var markerTable = []struct {
 }{
 	// The kubelet.
 	{failed | container, BackOff, []string{"Back-off pulling image", "ImagePullBackOff", "Init:ImagePullBackOff",
-		"trying and failing to pull image", "image can't be pulled"}},
+		"trying and failing to pull image", "image can't be pulled", "waiting to start: * can't be pulled"}},
 	{failed | container, Unattributed, []string{"ErrImagePull", "Init:ErrImagePull", "ImageInspectError",
 		"Init:ImageInspectError", "image pull failed for"}},
 	{failed | container, RuntimeClient, []string{"PullImage from image service failed", "PullImage * from image service failed"}},
@@ -185,6 +185,10 @@ func (m *Message) mark() {
 		if m.voice == Unattributed {
 			m.voice = KubeletPull
 		}
+	}
+	// Anything can be pulled, but only an image has such a name.
+	if _, rest, found := strings.Cut(m.Text, "ailed to pull "); found && !m.traits.has(failed) && namesTaggedImage(rest) {
+		m.traits |= pulling
 	}
 	// Docker's name for the file that it downloads a layer to, and its route for a pull.
 	if strings.Contains(m.Text, "/GetImageBlob") || strings.Contains(m.Text, "/images/create returned error") {

@@ -109,6 +109,12 @@ func nameAt(text string) (name string, quoted bool) {
 	return strings.TrimPrefix(strings.TrimRight(text, ":."), "docker://"), false
 }
 
+func namesTaggedImage(text string) bool {
+	name, _ := nameAt(text)
+	_, err := imageref.Parse(name)
+	return err == nil && strings.Contains(name, ":")
+}
+
 func looksLikeImage(name string) bool {
 	return strings.ContainsAny(name, "/:") && !strings.ContainsAny(name, "=$<") && !isURL(name) && name[0] != '/' && name[0] != '-'
 }

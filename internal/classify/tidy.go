@@ -12,7 +12,9 @@ var (
 	typography = strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", "\u200b", "",
 		"&quot;", `"`, "&#34;", `"`, "&#39;", "'", "&lt;", "<", "&gt;", ">", "&amp;", "&")
 	markdownLink = regexp.MustCompile(`\[([^\]\s]+)\]\(https?://[^)\s]*\)`)
-	slackLink    = regexp.MustCompile(`<https?://[^|>\s]+\|([^>\s]+)>`)
+	// yamlFold is a break in a double-quoted string of YAML, which stands for nothing.
+	yamlFold  = regexp.MustCompile(`\\\n {2,}(?:\\( ))?`)
+	slackLink = regexp.MustCompile(`<https?://[^|>\s]+\|([^>\s]+)>`)
 )
 
 // tidy undoes what logging and pasting do to an error.
@@ -20,6 +22,9 @@ func tidy(text string) string {
 	// These are the first bytes of all that typography replaces; a search for one byte is far the fastest.
 	if has := func(c byte) bool { return strings.IndexByte(text, c) >= 0 }; has(0xE2) || has(0xC2) || has('&') && has(';') {
 		text = typography.Replace(text)
+	}
+	if strings.Contains(text, "\\\n  ") {
+		text = yamlFold.ReplaceAllString(text, "$1")
 	}
 	text = unescape(unwrap(text))
 	if strings.Contains(text, "](http") {

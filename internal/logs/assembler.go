@@ -101,7 +101,7 @@ func (a *assembler) continuedBy(next line, matters func() bool) bool {
 		return (a.first.headed || indent(a.first.text) > 0) && next.program == a.first.program && next.node == a.first.node &&
 			(indent(next.text) > 0 || strings.HasPrefix(text, "caused by:") || strings.HasSuffix(a.parts[0], "=<"))
 	case a.record.Origin == Status:
-		return indent(next.text) > indent(a.first.text) && !isField(text)
+		return indent(next.text) > indent(a.first.text) && !isField(text) && !readEventRow(text, &Record{})
 	case a.wrappedAtEdge() && !startsWithDate(text) && !readEventRow(text, &Record{}) && !readPodRow(text, &Record{}):
 		return true
 	case startsRow(text) || isProse(text) || hasOwnHeader(text):
@@ -185,11 +185,11 @@ func startsRow(text string) bool {
 	return startsWithDate(text) || readEventRow(text, &row) || readPodRow(text, &row)
 }
 
-// isProgress recognises what docker and ctr print during a pull. It starts with a tag or a digest,
-// which would pass for the rest of the name in the command above it.
+// isProgress recognises what docker and ctr print during a pull. Its first word, often a tag or a digest,
+// would pass for the rest of the name in the command above it.
 func isProgress(text string) bool {
-	_, rest, _ := strings.Cut(text, " ")
-	return strings.HasPrefix(rest, "Pulling from ") || strings.HasSuffix(rest, "++|") || strings.HasSuffix(rest, "--|")
+	first, rest, _ := strings.Cut(text, " ")
+	return strings.HasPrefix(rest, "Pulling from ") || first == "elapsed:" || strings.HasSuffix(rest, "++|") || strings.HasSuffix(rest, "--|")
 }
 
 // isProse recognises a person writing.

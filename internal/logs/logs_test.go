@@ -150,6 +150,10 @@ var formats = map[string]struct {
 		"about to pull r.example/a:4.8\n4.8: Pulling from a\nabout to pull r.example/b:1\nindex-sha256:12ab: done |++++|\n",
 		[]string{"1 - - - - 0 | about to pull r.example/a:4.8", "3 - - - - 0 | about to pull r.example/b:1"},
 	},
+	"a pod's row, then its events": {
+		"web  0/1  ErrImagePull\n  Warning  Failed  9s  kubelet  Failed to pull\n",
+		[]string{"1 - - web - 0 | ErrImagePull", "2 9s - - - 1 |   Warning  Failed  9s  kubelet  Failed to pull"},
+	},
 	"a list of errors": {
 		"failed to pull image a\nfailed to pull image b\n",
 		[]string{"1 - - - - 0 | failed to pull image a", "2 - - - - 0 | failed to pull image b"},
