@@ -124,6 +124,21 @@ func TestAnImageIsPulledAsTheSpecThatNamesItSays(t *testing.T) {
 	}
 }
 
+func TestAnOperatorsPodsAreEachJudgedWhereTheyLand(t *testing.T) {
+	const pod = `
+- metadata: {name: %s, ownerReferences: [{controller: true, kind: Workflow, name: build}]}
+  spec: {nodeSelector: {kubernetes.io/arch: %s}, containers: [{image: builder}]}`
+	pods := "items:" + fmt.Sprintf(pod, "a", "amd64") + fmt.Sprintf(pod, "b", "amd64") + fmt.Sprintf(pod, "c", "arm64")
+	uses, _, err := serve(t, map[string]string{"pods": pods}).Uses(t.Context())
+	var got []string
+	for _, use := range uses {
+		got = append(got, use.Workload.Placement.Selector["kubernetes.io/arch"])
+	}
+	if err != nil || strings.Join(got, " ") != "amd64 arm64" {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestUsesFailsWhenAListDoes(t *testing.T) {
 	if _, _, err := serve(t, map[string]string{"daemonsets": "500"}).Uses(t.Context()); err == nil {
 		t.Error("a failed list passed for an empty one")

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,7 +23,7 @@ const Source = "cluster"
 //
 // Kinds that the caller may not list are returned as gaps, unless that is all of them.
 func (c *Client) Uses(ctx context.Context) (uses []workload.Use, gaps []error, err error) {
-	t := tally{owners: map[objectKey]*owner{}, parents: map[objectKey]metav1.OwnerReference{}}
+	t := tally{positions: map[useKey]int{}, daemonSets: map[objectKey]workload.Placement{}, parents: map[objectKey]metav1.OwnerReference{}}
 	apps, batch := c.Kube.AppsV1(), c.Kube.BatchV1()
 	steps := []func() error{
 		func() error {
@@ -66,15 +68,31 @@ func (c *Client) Uses(ctx context.Context) (uses []workload.Use, gaps []error, e
 
 type objectKey struct{ kind, namespace, name string }
 
-// An owner is a workload: the placement of its first spec, and the positions of its uses.
-type owner struct {
-	placement workload.Placement
-	uses      []int
+// A useKey tells apart the uses that need a check of their own.
+type useKey struct {
+	owner  objectKey
+	image  string
+	volume bool
+	// terms are where and as whom the pod pulls. They count only for an operator's pods, which share no template.
+	terms string
+}
+
+var templatedKinds = []string{"Pod", "Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicaSet", "ReplicationController"}
+
+func keyOf(owner objectKey, use workload.Use) useKey {
+	key := useKey{owner: owner, image: use.Image, volume: use.Volume}
+	if w := use.Workload; !slices.Contains(templatedKinds, owner.kind) {
+		terms, _ := json.Marshal(w.Placement) // plain data
+		key.terms = fmt.Sprint(string(terms), w.ServiceAccount, w.PullSecrets)
+	}
+	return key
 }
 
 type tally struct {
-	uses   []workload.Use
-	owners map[objectKey]*owner
+	uses      []workload.Use
+	positions map[useKey]int
+	// daemonSets holds the placement of each one's first spec, since each of its pods is tied to one node.
+	daemonSets map[objectKey]workload.Placement
 	// parents leads from a ReplicaSet or Job to the object that made it.
 	parents map[objectKey]metav1.OwnerReference
 }
@@ -146,23 +164,19 @@ func pulledContainers(pod *corev1.Pod) []string {
 // add files a pod spec's images under object. The first spec to name an image says how it is pulled, so
 // that an old revision or an injected sidecar goes with its own pod's secrets and nodes, not the template's.
 func (t *tally) add(object metav1.OwnerReference, namespace string, spec *corev1.PodSpec, running []string) {
-	key := objectKey{object.Kind, namespace, object.Name}
+	owner := objectKey{object.Kind, namespace, object.Name}
 	for _, use := range workload.PodSpecUses(object, namespace, spec) {
-		o := t.owners[key]
-		if o == nil {
-			o = &owner{placement: use.Workload.Placement}
-			t.owners[key] = o
-		}
-		if object.Kind == "DaemonSet" { // each of its pods is tied to one node
-			use.Workload.Placement = o.placement
+		if placement, known := t.daemonSets[owner]; known {
+			use.Workload.Placement = placement
+		} else if object.Kind == "DaemonSet" {
+			t.daemonSets[owner] = use.Workload.Placement
 		}
 		use.Source, use.Running = Source, !use.Volume && slices.Contains(running, use.Container)
-		if i := slices.IndexFunc(o.uses, func(i int) bool { return t.uses[i].Image == use.Image && t.uses[i].Volume == use.Volume }); i >= 0 {
-			known := &t.uses[o.uses[i]]
-			known.Running = known.Running || use.Running
+		key := keyOf(owner, use)
+		if i, known := t.positions[key]; known {
+			t.uses[i].Running = t.uses[i].Running || use.Running
 			continue
 		}
-		o.uses = append(o.uses, len(t.uses))
-		t.uses = append(t.uses, use)
+		t.positions[key], t.uses = len(t.uses), append(t.uses, use)
 	}
 }
