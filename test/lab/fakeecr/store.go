@@ -22,8 +22,11 @@ import (
 // A store is the distribution registry and its directory. All of the stand-in's
 // registries share it, each under a prefix.
 type store struct {
-	app  http.Handler
+	app  *handlers.App
 	root string
+	// open is read-locked by each request, so that none still writes while the directory is removed.
+	open   sync.RWMutex
+	closed bool
 }
 
 // distribution logs every request to the global logger, and takes no other.
@@ -37,14 +40,27 @@ func newStore(tb testing.TB) *store {
 		"maintenance": {"uploadpurging": map[any]any{"enabled": false}},
 	}}
 	config.HTTP.RelativeURLs = true
-	app := handlers.NewApp(context.Background(), config)
-	tb.Cleanup(func() { _ = app.Shutdown() })
-	return &store{app: app, root: filepath.Join(dir, "docker", "registry", "v2")}
+	st := &store{app: handlers.NewApp(context.Background(), config), root: filepath.Join(dir, "docker", "registry", "v2")}
+	tb.Cleanup(st.close)
+	return st
+}
+
+func (st *store) close() {
+	st.open.Lock()
+	defer st.open.Unlock()
+	st.closed = true
+	_ = st.app.Shutdown()
 }
 
 // forward has distribution answer the request.
 // It calls accepted before the client can hear of a success.
 func (st *store) forward(w http.ResponseWriter, r *Request, mayMount bool, accepted func()) {
+	st.open.RLock()
+	defer st.open.RUnlock()
+	if st.closed {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
 	prefix := r.registry.prefix + "/"
 	inner := r.Clone(r.Context())
 	inner.URL.Path = "/v2/" + prefix + strings.TrimPrefix(r.URL.Path, "/v2/")
