@@ -20,11 +20,11 @@ func describeRoutes(n *node.Node, image, kubeletsUser string) string {
 	}
 	var lines []string
 	for _, route := range routes {
-		line := fmt.Sprintf("%s:%s as %q at", route.Image.Path(), route.Image.Object(), route.Credential.Username)
+		var hosts []string
 		for _, e := range route.Endpoints {
-			line += " " + e.URL.Host
+			hosts = append(hosts, e.URL.Host)
 		}
-		lines = append(lines, line)
+		lines = append(lines, fmt.Sprintf("%s:%s as %q at %s", route.Image.Path(), route.Image.Object(), route.Credential.Username, strings.Join(hosts, " ")))
 	}
 	return strings.Join(lines, "; ")
 }
