@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/surepull/surepull/internal/shell"
 )
 
 const narrowestTerminal = 60
@@ -175,7 +177,7 @@ func startsRow(text string) bool {
 			return true
 		}
 	}
-	if isProgress(text) {
+	if shell.HasPrompt(text) || isProgress(text) {
 		return true
 	}
 	if text[0] == '[' {

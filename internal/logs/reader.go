@@ -132,7 +132,7 @@ func (r *Reader) readText(name string, raw *bufio.Reader) error {
 		return f.readYAML(in, line)
 	}
 	if wrap, ok := detectWrap(head); ok {
-		f.wrapped = &rejoiner{wrap: wrap, lines: &f.lines}
+		f.wrapped = newRejoiner(wrap, &f.lines)
 	}
 	return f.readLines(in, line)
 }

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/surepull/surepull/internal/shell"
 )
 
 // A wrap is how a terminal or an editor broke a text's long lines.
 type wrap struct {
-	width int
+	// indent is what a report or a chat then put before each line. width does not count it.
+	indent string
+	width  int
 	// atSpaces is set for an editor's way. A terminal breaks anywhere.
 	atSpaces bool
 	// padded is set if copying put a space after every line.
@@ -16,29 +20,44 @@ type wrap struct {
 }
 
 // A lineBreak is two lines that may be one.
-type lineBreak struct{ before, after string }
+type lineBreak struct {
+	before, after string
+	// inner is set if before is not the first line of its entry.
+	inner bool
+}
+
+const narrowestMargin, widestMargin = 40, 300
 
 // detectWrap looks for a margin at which a log's entries keep breaking.
 func detectWrap(head []byte) (wrap, bool) {
-	const narrowest, widest, enough = 40, 300, 3
-	width, breaks := breaksInEntries(head, widest)
-	if width > widest {
-		return wrap{}, false
-	}
-	for _, w := range []wrap{terminalWrap(breaks), {width: width, atSpaces: true}} {
-		// A message of two lines that is logged again and again proves nothing.
-		explained, distinct := 0, map[string]bool{}
-		for _, b := range breaks {
-			if _, ok := w.mend(b); ok {
-				explained++
-				distinct[firstWord(b.after)] = true
-			}
+	head = plain(head)
+	for _, indent := range []string{"    ", "  ", "\t", "> ", ""} {
+		width, breaks := breaksInEntries(head, indent)
+		if width > widestMargin {
+			continue
 		}
-		if w.width >= narrowest && len(distinct) >= enough && 4*explained >= 3*len(breaks) {
-			return w, true
+		for _, w := range []wrap{terminalWrap(breaks), {width: width, atSpaces: true}} {
+			if w.indent = indent; w.explains(breaks) {
+				return w, true
+			}
 		}
 	}
 	return wrap{}, false
+}
+
+// explains reports whether the margin accounts for most of the breaks, and chance does not.
+func (w wrap) explains(breaks []lineBreak) bool {
+	const enough, wide = 3, 100
+	explained, distinct, inner := 0, map[string]bool{}, false
+	for _, b := range breaks {
+		if _, ok := w.mend(b); ok && (w.atSpaces || utf8.RuneCountInString(b.after) <= w.width) {
+			explained++
+			distinct[firstWord(b.after)], inner = true, inner || b.inner
+		}
+	}
+	// A message of two lines that is logged again and again proves nothing. Nor do short first lines
+	// of one length, which any loop prints: a narrow margin breaks some error twice.
+	return w.width >= narrowestMargin && len(distinct) >= enough && (inner || w.width >= wide) && 4*explained >= 3*len(breaks)
 }
 
 // terminalWrap takes the commonest width for the margin, since people edit some lines before they paste them.
@@ -54,33 +73,51 @@ func terminalWrap(breaks []lineBreak) wrap {
 	return w
 }
 
-// breaksInEntries returns the width of the entries of a log or a table, and the breaks within them. It gives up beyond widest.
-func breaksInEntries(text []byte, widest int) (width int, breaks []lineBreak) {
-	var first, previous string
-	for raw := range bytes.Lines(plain(text)) {
-		current := string(bytes.TrimSuffix(raw, newline))
-		switch {
-		case interrupts(current):
-			first = ""
-		case opensEntry(current, first, previous):
-			first = current
-		case first != "":
-			breaks = append(breaks, lineBreak{previous, current})
+// breaksInEntries returns the width of the entries of a log or a table, and the breaks within them. It gives up beyond widestMargin.
+func breaksInEntries(text []byte, indent string) (width int, breaks []lineBreak) {
+	entries := cursor{indent: indent}
+	for raw := range bytes.Lines(text) {
+		b, within := entries.advance(raw)
+		if within {
+			breaks = append(breaks, b)
 		}
 		// An editor may let one long word run over the margin.
-		if first != "" && strings.Contains(current, " ") {
-			width = max(width, utf8.RuneCountInString(current))
+		if entries.first != "" && strings.Contains(b.after, " ") {
+			width = max(width, utf8.RuneCountInString(b.after))
 		}
-		if previous = current; width > widest {
+		if width > widestMargin {
 			break
 		}
 	}
 	return width, breaks
 }
 
-// interrupts recognises a line that is no part of a wrapped entry. The rows of a box or a quotation are left to the assembler.
+// A cursor follows a text from entry to entry.
+type cursor struct {
+	indent string
+	// first and last are the current entry's lines, less the indent. Between entries, first is empty.
+	first, last string
+}
+
+// advance moves to the next line. It returns the break before that line, and whether it lies within an entry.
+func (c *cursor) advance(raw []byte) (b lineBreak, within bool) {
+	line, indented := strings.CutPrefix(string(bytes.TrimSuffix(raw, newline)), c.indent)
+	b = lineBreak{before: c.last, after: line, inner: c.last != c.first}
+	switch {
+	case !indented || interrupts(line):
+		c.first = ""
+	case opensEntry(line, c.first, c.last):
+		c.first = line
+	default:
+		within = c.first != ""
+	}
+	c.last = line
+	return b, within
+}
+
+// interrupts recognises a line that is no part of a wrapped entry. The rows of a box are left to the assembler.
 func interrupts(line string) bool {
-	return line == "" || strings.HasPrefix(line, "$ ") || strings.HasPrefix(line, "```") || undecorate(line) != line
+	return line == "" || shell.HasPrompt(line) || strings.HasPrefix(line, "```") || undecorate(line) != line
 }
 
 // opensEntry reports whether line starts an entry, given the first and last lines of the one before.
@@ -101,17 +138,29 @@ func opensEntry(line, first, last string) bool {
 // mend reports whether the margin explains a break, and what the break took the place of.
 func (w wrap) mend(b lineBreak) (lost string, ok bool) {
 	room := w.width - utf8.RuneCountInString(b.before)
-	last, next := b.before[strings.LastIndexByte(b.before, ' ')+1:], firstWord(b.after)
 	switch {
 	case room > 0 && awaitsColumn(b.before):
 		return " ", true
-	case !w.atSpaces && room == 1:
-		return " ", last != "" // copying drops a space at the margin
-	case !w.atSpaces:
+	case w.atSpaces:
+		return w.mendAtSpace(b, room)
+	case room == 1:
+		return " ", !strings.HasSuffix(b.before, " ") // copying drops a space at the margin
+	default:
 		return "", room == 0
-	case room > len(next) || room < 0 && last != b.before:
+	}
+}
+
+// mendAtSpace is mend for an editor's margin, of which room columns were left.
+func (w wrap) mendAtSpace(b lineBreak, room int) (lost string, ok bool) {
+	left, right := b.before[strings.LastIndexByte(b.before, ' ')+1:], firstWord(b.after)
+	wouldHaveFitted := room > utf8.RuneCountInString(right)
+	overruns := room < 0 && left != b.before
+	tooLongForALine := room == 0 && utf8.RuneCountInString(left+right) > w.width
+	hyphenated := len(left) > 1 && strings.HasSuffix(left, "-")
+	switch {
+	case wouldHaveFitted || overruns:
 		return "", false
-	case last == "", room == 0 && len(last+next) > w.width, len(last) > 1 && strings.HasSuffix(last, "-"):
+	case left == "" || tooLongForALine || hyphenated:
 		return "", true
 	default:
 		return " ", true
@@ -127,56 +176,4 @@ func awaitsColumn(line string) bool {
 func firstWord(line string) string {
 	word, _, _ := strings.Cut(strings.TrimLeft(line, " \t"), " ")
 	return word
-}
-
-// A rejoiner hands the assembler the lines of a wrapped text as they were written.
-// It comes before the search for keywords, since a break can cut any of them.
-type rejoiner struct {
-	wrap
-	lines *assembler
-
-	// The entry so far, with its first line, that line's number, and its latest line.
-	entry       []byte
-	first, last string
-	number      int
-}
-
-// scan takes whole lines, and returns the number of the next.
-func (r *rejoiner) scan(text []byte, number int) int {
-	for raw := range bytes.Lines(text) {
-		r.add(number, string(bytes.TrimSuffix(raw, newline)))
-		number += bytes.Count(raw, newline)
-	}
-	return number
-}
-
-func (r *rejoiner) add(number int, line string) {
-	apart := interrupts(line)
-	opens := !apart && opensEntry(line, r.first, r.last)
-	if r.first != "" && !apart && !opens && len(r.entry) < maxRecord {
-		if lost, ok := r.mend(lineBreak{r.last, line}); ok {
-			if r.padded {
-				r.entry = bytes.TrimSuffix(r.entry, []byte(" "))
-			}
-			r.entry, r.last = append(append(r.entry, lost...), line...), line
-			return
-		}
-	}
-	// A message's own line break does not end the entry, and what follows it is wrapped too.
-	first := r.first
-	r.flush()
-	switch {
-	case opens:
-		r.first = line
-	case !apart:
-		r.first = first
-	}
-	r.entry, r.last, r.number = append(r.entry, line...), line, number
-}
-
-func (r *rejoiner) flush() {
-	if r.number > 0 {
-		r.lines.add(r.number, r.entry, false)
-	}
-	r.entry, r.first, r.number = r.entry[:0], "", 0
 }

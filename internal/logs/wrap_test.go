@@ -42,6 +42,16 @@ func withPadding(line string, width int) []string {
 	return lines
 }
 
+func behind(indent string) func(string, int) []string {
+	return func(line string, width int) []string {
+		lines := atTheMargin(line, width)
+		for i := range lines {
+			lines[i] = indent + lines[i]
+		}
+		return lines
+	}
+}
+
 func atSpaces(line string, width int) (lines []string) {
 	for len(line) > width {
 		end := strings.LastIndexByte(line[:width+1], ' ')
@@ -78,6 +88,8 @@ func TestAWrappedLogReadsAsItWasWritten(t *testing.T) {
 	}{
 		{"at the margin", atTheMargin, 60},
 		{"with padding", withPadding, 60},
+		{"in a code block", behind("    "), 60},
+		{"in a quotation", behind("> "), 60},
 		// Narrower, one word can fill a line, and nothing tells whether it ends there.
 		{"at spaces", atSpaces, 90},
 	}
@@ -115,9 +127,22 @@ func TestAnEditedLineDoesNotHideTheMargin(t *testing.T) {
 	}
 }
 
-func TestARepeatedMessageOfTwoLinesIsNoWrap(t *testing.T) {
-	log := strings.Repeat("E0802 05:41:26.077935 7 a.go:1] Failed to pull: 403 Forbidden\ndenied: not yours\n", 10)
-	if w, found := detectWrap([]byte(log)); found {
-		t.Errorf("found the wrap %+v", w)
+func TestACommandAfterTheLogDoesNotHideTheMargin(t *testing.T) {
+	log := wrapEach(logsToWrap["journal"], 80, atTheMargin) + "[root@n1 ~]# crictl images\n" + strings.Repeat("r.example/a   1   12ab   3MB\n", 30)
+	if got, _ := detectWrap([]byte(log)); got != (wrap{width: 80}) {
+		t.Errorf("found the wrap %+v", got)
+	}
+}
+
+func TestLinesOfOneLengthAreNoWrap(t *testing.T) {
+	var loop strings.Builder
+	for i, outcome := range []string{"ErrImagePull: 403 Forbidden", "ok", "skipped", "done"} {
+		fmt.Fprintf(&loop, "2024-08-02 05:4%d:26 step %[1]d: fetching r.example/shop/app:%[1]d now\n%s\n", i, outcome)
+	}
+	repeated := strings.Repeat("E0802 05:41:26.077935 7 a.go:1] Failed to pull: 403 Forbidden\ndenied: not yours\n", 10)
+	for _, log := range []string{loop.String(), repeated} {
+		if w, found := detectWrap([]byte(log)); found {
+			t.Errorf("found the wrap %+v in:\n%s", w, log)
+		}
 	}
 }

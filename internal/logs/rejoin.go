@@ -1,0 +1,50 @@
+package logs
+
+import "bytes"
+
+// A rejoiner hands the assembler the lines of a wrapped text as they were written.
+// It comes before the search for keywords, since a break can cut any of them.
+type rejoiner struct {
+	wrap    wrap
+	entries cursor
+	lines   *assembler
+
+	// held is the line so far, which began at line number. It is nil before the first.
+	held   []byte
+	number int
+}
+
+func newRejoiner(w wrap, lines *assembler) *rejoiner {
+	return &rejoiner{wrap: w, entries: cursor{indent: w.indent}, lines: lines}
+}
+
+// scan takes whole lines, and returns the number of the next.
+func (r *rejoiner) scan(text []byte, number int) int {
+	for raw := range bytes.Lines(text) {
+		r.add(number, raw)
+		number += bytes.Count(raw, newline)
+	}
+	return number
+}
+
+func (r *rejoiner) add(number int, raw []byte) {
+	b, within := r.entries.advance(raw)
+	if within && len(r.held) < maxRecord {
+		if lost, ok := r.wrap.mend(b); ok {
+			if r.wrap.padded {
+				r.held = bytes.TrimSuffix(r.held, []byte(" "))
+			}
+			r.held = append(append(r.held, lost...), b.after...)
+			return
+		}
+	}
+	r.flush()
+	r.held, r.number = append([]byte{}, b.after...), number
+}
+
+func (r *rejoiner) flush() {
+	if r.held != nil {
+		r.lines.add(r.number, r.held, false)
+	}
+	r.held = nil
+}
