@@ -57,12 +57,22 @@ type Message struct {
 	voice  Voice
 	// opening is the index of the first word that speaks of a pull.
 	opening int
+	// output is the index of the first word after a command that was typed at a prompt, or 0.
+	output  int
+	command command
 }
 
 // Read prepares text for Failure and Event. A newline in it may be a wrap in mid-word.
 func Read(text string) Message {
-	m := Message{Text: tidy(text)}
+	commandLine, output := cutCommandLine(text)
+	commandLine, output = tidy(commandLine), tidy(output)
+	m := Message{Text: output}
+	if commandLine != "" {
+		m.Text = strings.TrimSpace(commandLine + " " + output)
+	}
 	m.words = split(m.Text)
+	m.output = firstAt(m.words, len(commandLine))
+	m.command = m.findCommand()
 	m.dropMentions()
 	m.mark()
 	return m
@@ -73,6 +83,9 @@ func Read(text string) Message {
 func (m Message) Failure(image string) (Verdict, bool) {
 	if m.traits.has(harmless) || !m.mayBeFailure() {
 		return Verdict{}, false
+	}
+	if m.command.typed {
+		image = "" // it came from an earlier command
 	}
 	attempt := m.decisiveAttempt()
 	request := lastRequest(m.Text, attempt)

@@ -219,9 +219,16 @@ func TestEvents(t *testing.T) {
 		`msg="RemoveImage \"sha256:12ab\" returns successfully"`:                    {Kind: RemovalAsked, Image: "sha256:12ab"},
 		`msg="ImageDelete event &ImageDelete{Name:a.example/pause:3,XXX:[],}"`:      {Kind: NameDeleted, Image: "a.example/pause:3"},
 		`msg="ImageDelete event name:\"a.example/pause:3\""`:                        {Kind: NameDeleted, Image: "a.example/pause:3"},
-		`$ docker pull nginx`:                                    {Kind: PullStarted, Image: "nginx"},
-		`+ /usr/bin/docker pull nginx:1.27`:                      {Kind: PullStarted, Image: "nginx:1.27"},
-		`$ ctr -n k8s.io images pull --plain-http a.example/b:1`: {Kind: PullStarted, Image: "a.example/b:1"},
+		`$ docker pull nginx`:                                      {Kind: PullStarted, Image: "nginx"},
+		`+ /usr/bin/docker pull nginx:1.27`:                        {Kind: PullStarted, Image: "nginx:1.27"},
+		`[root@n1 ~]# podman pull --platform linux/arm64 -q redis`: {Kind: PullStarted, Image: "redis"},
+		`$ crictl pull --creds me:secret shop/api:1`:               {Kind: PullStarted, Image: "shop/api:1"},
+		"$ docker pull \\\n  a.example/b:1\ndone":                  {Kind: PullStarted, Image: "a.example/b:1"},
+		`$ docker pull a:1 && docker pull b:1`:                     {Kind: PullStarted},
+		`$ docker compose up`:                                      {Kind: PullStarted},
+		`me@n1:~$ sudo docker login a.example`:                     {Kind: PushOrLoginStarted},
+		`the job will pull a.example/b:1`:                          {Kind: PullSpokenOf, Image: "a.example/b:1"},
+		`$ ctr -n k8s.io images pull --plain-http a.example/b:1`:   {Kind: PullStarted, Image: "a.example/b:1"},
 	} {
 		if got, _ := Read(text).Event(); got != want {
 			t.Errorf("got %+v, want %+v: %s", got, want, text)

@@ -15,6 +15,8 @@ type EventKind int
 const (
 	// PullStarted names the image for errors that follow and name none.
 	PullStarted EventKind = iota + 1
+	// PullSpokenOf is a weaker PullStarted: a script or a person names an image and says "pull".
+	PullSpokenOf
 	// ImageArrived is a pull that succeeded, or an image found to be present.
 	ImageArrived
 	SandboxStarted
@@ -48,8 +50,7 @@ var (
 )
 
 func init() {
-	events.add(PullStarted, "Pulling image", "Trying to pull", "docker pull", "podman pull", "crictl pull", "Unable to find image",
-		"reference for unknown type")
+	events.add(PullStarted, "Pulling image", "Trying to pull", "Unable to find image", "reference for unknown type")
 	events.add(ImageArrived, "Pulled image", "returns image reference", "already present on machine",
 		"Downloaded newer image for", "Image is up to date for")
 	events.add(SandboxStarted, "returns sandbox id", "Ran pod sandbox")
@@ -58,7 +59,7 @@ func init() {
 	events.add(Collected, "Removing image to free bytes", "Removing image * to free")
 	events.add(RemovalAsked, "RemoveImage * returns successfully")
 	events.add(NameDeleted, "ImageDelete event")
-	events.add(PushOrLoginStarted, "The push refers to", "$ docker push", "$ podman push", "$ docker login", "$ podman login")
+	events.add(PushOrLoginStarted, "The push refers to")
 	events.add(LoggedIn, "Login Succeeded")
 }
 
@@ -69,6 +70,9 @@ var (
 
 // Event reports what a message that is no failure says happened.
 func (m Message) Event() (Event, bool) {
+	if m.command.pushesOrLogsIn() && !strings.Contains(m.Text, "Login Succeeded") {
+		return Event{Kind: PushOrLoginStarted}, true
+	}
 	for _, kind := range events.find(m.words) {
 		event := Event{Kind: kind}
 		switch kind {
@@ -81,17 +85,20 @@ func (m Message) Event() (Event, bool) {
 		case NameDeleted:
 			event.Image = recordName(m.Text)
 		case PullStarted:
-			event.Image = cmp.Or(m.image(), m.likelyImage()) // flags may stand between a command and its image
+			event.Image = cmp.Or(m.image(), m.likelyImage())
 		case ImageArrived:
 			event.Image = m.image()
 		default:
 		}
 		return event, true
 	}
-	// Scripts and other tools announce a pull in words of their own.
+	// Any other command may pull too, and what it pulls is not the image of the one before.
+	if m.command.verb != "" {
+		return Event{Kind: PullStarted, Image: m.command.image()}, true
+	}
 	if slices.ContainsFunc(m.words, func(w word) bool { return w.term == pull }) {
 		if image := m.likelyImage(); image != "" {
-			return Event{Kind: PullStarted, Image: image}, true
+			return Event{Kind: PullSpokenOf, Image: image}, true
 		}
 	}
 	return Event{}, false

@@ -150,12 +150,14 @@ var markerTable = []struct {
 		"Not continuing with push", "Attempting next endpoint for push", "error checking push permissions", "login attempt to",
 		"Put URL", "Patch URL", "PUT request to", "PATCH request to", "initiating layer upload", "uploading layer", "uploading manifest",
 		"trying to reuse blob", "authenticating creds for", "logging into *: invalid username/password",
-		"$ docker login", "$ podman login", "$ docker push", "$ podman push",
 		// Helm and git pull other things, and a probe may ask a registry's pod for /v2/.
 		"probe failed", "probe errored",
 		"pull chart", "download chart", "chart pull error", "failed to resolve reference *: reference not found",
 		"Successfully pulled image", "Pulled image * with image id", "returns image reference"}},
 }
+
+// A wrapper with one of these for a name is quoted from a program's source.
+var formatVerbs = terms("%q %s %v %w")
 
 // mark reads the wrappers. The voice is the outermost one's, except that a back-off stays one however it is wrapped.
 func (m *Message) mark() {
@@ -172,6 +174,9 @@ func (m *Message) mark() {
 			m.voice = found.voice
 		}
 	}
+	if m.command.pushesOrLogsIn() {
+		m.traits |= harmless
+	}
 	// A paste that has lost its line breaks may hold a failed pull among other news.
 	if m.traits&(failed|inspecting) == failed {
 		m.traits &^= harmless
@@ -186,8 +191,7 @@ func (m *Message) mark() {
 			m.voice = KubeletPull
 		}
 	}
-	// Anything can be pulled, but only an image has such a name.
-	if _, rest, found := strings.Cut(m.Text, "ailed to pull "); found && !m.traits.has(failed) && namesTaggedImage(rest) {
+	if _, rest, found := strings.Cut(m.Text, "ailed to pull "); found && !m.traits.has(failed) && namesAnImage(rest) {
 		m.traits |= pulling
 	}
 	// Docker's name for the file that it downloads a layer to, and its route for a pull.

@@ -22,9 +22,8 @@ func init() {
 		"for image", "image tag", "image name", "image ref", "find image", "Running image", "No such image", "for image status",
 		"PullImage", "ImageStatus", "ImageStatus for", "resolve reference", "resolve ref", "resolve image", "source metadata for",
 		"initializing source", "to pull", "to pull repository", "short-name", "daemon: repository", "Error: image",
-		"newer image for", "up to date for", "image with reference", "manifest MIME type for")
-	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for", "$ docker pull")
-	leads.add(lead{sure: false}, "docker pull", "podman pull", "crictl pull")
+		"newer image for", "up to date for", "image with reference", "manifest MIME type for", "parsing reference")
+	leads.add(lead{sure: true}, "pull access denied for", "pull failed for", "daemon: manifest for", "desc = manifest for")
 }
 
 // image returns the image that the message names. The kubelet's own field and
@@ -36,6 +35,9 @@ func (m Message) image() string {
 				return name
 			}
 		}
+	}
+	if name := m.command.image(); name != "" {
+		return name
 	}
 	for at, lead := range leads.find(m.words) {
 		name, quoted := nameAt(m.Text[m.words[at.to-1].end:])
@@ -109,10 +111,12 @@ func nameAt(text string) (name string, quoted bool) {
 	return strings.TrimPrefix(strings.TrimRight(text, ":."), "docker://"), false
 }
 
-func namesTaggedImage(text string) bool {
+// namesAnImage tells an image from the other things that are pulled, such as host:9100 or origin:main, by its path or its version.
+func namesAnImage(text string) bool {
 	name, _ := nameAt(text)
 	_, err := imageref.Parse(name)
-	return err == nil && strings.Contains(name, ":")
+	_, tag, tagged := strings.Cut(name, ":")
+	return err == nil && tagged && (strings.Contains(name, "/") || strings.Contains(tag, ".") || tag == "latest")
 }
 
 func looksLikeImage(name string) bool {

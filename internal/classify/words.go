@@ -108,9 +108,10 @@ func termOf(s string) term {
 func isQuotedName(text string, w word) bool {
 	before, after := text[:w.start], text[w.end:]
 	return strings.HasSuffix(before, `"`) && strings.HasPrefix(after, `"`) &&
-		!strings.HasSuffix(before, `err="`) && !strings.HasSuffix(before, `error="`) &&
-		!strings.HasSuffix(before, `: "`) && !strings.HasSuffix(before, `":"`)
+		!slices.ContainsFunc(beforeErrors, func(lead string) bool { return strings.HasSuffix(before, lead) })
 }
+
+var beforeErrors = []string{`err="`, `error="`, `: "`, `":"`, `reason "`, `status "`, `state "`}
 
 // firstAt returns the index of the first word that starts at or after offset.
 func firstAt(words []word, offset int) int {
@@ -156,6 +157,18 @@ func learn(s string) term {
 		lengths[s[0]|0x20] |= 1 << len(s)
 	}
 	return vocabulary[s]
+}
+
+func terms(words string) []term {
+	var all []term
+	for word := range strings.FieldsSeq(words) {
+		all = append(all, learn(word))
+	}
+	return all
+}
+
+func (m Message) wordIn(i int, set []term) bool {
+	return i >= 0 && i < len(m.words) && slices.Contains(set, m.words[i].term)
 }
 
 // find yields every phrase in words, from left to right.

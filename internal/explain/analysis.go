@@ -51,13 +51,15 @@ type Analysis struct {
 
 // A start is where a pull of image began or, if notPull, a push or a login.
 type start struct {
-	image, source string
-	line          int
-	notPull       bool
+	image, source, node string
+	line                int
+	notPull             bool
+	// hearsay is set if the pull was only spoken of.
+	hearsay bool
 }
 
 func (s start) within(lines int, r logs.Record) bool {
-	return r.Source == s.source && r.Line <= s.line+lines
+	return r.Source == s.source && (r.Node == s.node || r.Node == "" || s.node == "") && r.Line <= s.line+lines
 }
 
 // A key tells troubles apart. It has a pod only if it has no image.
@@ -101,12 +103,16 @@ func (a *Analysis) imageInContext(r logs.Record) string {
 func (a *Analysis) addEvent(event classify.Event, r logs.Record, text string) {
 	switch event.Kind {
 	case classify.PullStarted:
-		a.lastStart = start{image: event.Image, source: r.Source, line: r.Line}
+		a.lastStart = start{image: event.Image, source: r.Source, node: r.Node, line: r.Line}
 		if r.Origin == logs.Event && r.Pod != "" && event.Image != "" {
 			a.imageOfPod.putIfAbsent(strings.Clone(r.Pod), strings.Clone(event.Image))
 		}
+	case classify.PullSpokenOf:
+		if last := a.lastStart; last.hearsay || last.image == "" && !last.notPull || !last.within(contextReach, r) {
+			a.lastStart = start{image: event.Image, source: r.Source, node: r.Node, line: r.Line, hearsay: true}
+		}
 	case classify.PushOrLoginStarted:
-		a.lastStart = start{source: r.Source, line: r.Line, notPull: true}
+		a.lastStart = start{source: r.Source, node: r.Node, line: r.Line, notPull: true}
 	case classify.LoggedIn:
 		a.lastStart = start{}
 	case classify.ImageArrived:

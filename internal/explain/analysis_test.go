@@ -78,6 +78,22 @@ func TestAPushOrLoginIsNoPull(t *testing.T) {
 	}
 }
 
+func TestAnErrorWithNoNameIsAboutTheLatestCommand(t *testing.T) {
+	const limit = "Error response from daemon: toomanyrequests: You have reached your pull rate limit.\n"
+	for above, want := range map[string]string{
+		"$ docker pull -q r.example/a:1\n3c9efe03e2b5: Downloading\n":                     "r.example/a:1",
+		"$ docker pull r.example/a:1\nI could pull nginx:1.27, but this gives\n":          "r.example/a:1",
+		"$ docker pull r.example/a:1\n$ nerdctl pull redis\n":                             "redis",
+		"$ docker pull r.example/a:1\n$ docker compose up\n":                              "",
+		"about to pull r.example/a:1\n\nabout to pull r.example/b:1\n":                    "r.example/b:1",
+		"Aug  2 05:41:26 n1 job[9]: will pull r.example/a:1\nAug  2 09:00:00 n2 job[7]: ": "",
+	} {
+		if got := explainText(t, above+limit); len(got) != 1 || strings.Join(got[0].Images, " ") != want {
+			t.Errorf("got %v, want the image %q:\n%s", summarise(got), want, above)
+		}
+	}
+}
+
 func TestFoldingAndJoining(t *testing.T) {
 	providerCrash := func(node, repository string) string {
 		return journal("10:00:00", node, "kubelet", "error execing credential provider plugin p for image "+repository+": signal: killed")
