@@ -84,7 +84,7 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	if m.traits.has(harmless) || !m.mayBeFailure() {
 		return Verdict{}, false
 	}
-	if m.command.typed {
+	if m.output > 0 {
 		image = "" // it came from an earlier command
 	}
 	attempt := m.decisiveAttempt()
@@ -122,9 +122,10 @@ func (m Message) Failure(image string) (Verdict, bool) {
 	return verdict, true
 }
 
-// NamesPull reports whether the message says itself that it is about a pull. Others could be about a push or a login.
+// NamesPull reports whether the message says itself that it is about a pull, or shows the command that
+// failed. Others could be about an earlier push or login.
 func (m Message) NamesPull() bool {
-	return m.traits.has(failed) || strings.Contains(strings.ToLower(m.Text), "pull") || strings.Contains(m.Text, "Unable to find image")
+	return m.traits.has(failed) || m.output > 0 || strings.Contains(strings.ToLower(m.Text), "pull") || strings.Contains(m.Text, "Unable to find image")
 }
 
 // mayBeFailure is the quick test that most of a healthy node's messages stop at.

@@ -8,55 +8,42 @@ import (
 )
 
 var (
-	imageTools = []string{"docker", "docker-compose", "podman", "nerdctl", "crictl", "ctr", "buildah"}
+	imageTools = []string{"docker", "docker.exe", "podman", "nerdctl", "crictl", "ctr", "buildah"}
 	toolTerms  = terms(strings.Join(imageTools, " "))
-	// valueFlags are those tools' flags, before or after "pull", that take the next word.
-	valueFlags = strings.Fields("-n --namespace -a --address -r --runtime-endpoint -i --image-endpoint -H --host --config --context " +
-		"--platform --arch --os --variant -u --user --username --creds --auth --authfile --cert-dir --hosts-dir --tlscacert " +
-		"--snapshotter --label --pod-config --pull-timeout --timeout --retry --log-level")
+	// The values of these flags can pass for images: linux/arm64, me:secret.
+	misleadingFlags = []string{"--platform", "-u", "--user", "--creds", "--auth"}
 )
 
 // A command is a call of a tool that handles images, typed at a prompt or quoted in a sentence.
 type command struct {
-	// verb is the subcommand. It is empty if the message holds no command.
-	verb string
-	// operand is the first argument after the verb that is no flag.
-	operand string
-	typed   bool
+	// verb is pull, push or login, or empty if the message holds no such call.
+	verb  string
+	typed bool
+	// image is what is pulled. In a sentence any word may follow "pull", so there a plain one does not count.
+	image string
 }
-
-func (c command) pulls() bool { return c.verb == "pull" }
 
 func (c command) pushesOrLogsIn() bool { return c.typed && (c.verb == "push" || c.verb == "login") }
 
-// image is the image that is pulled. In a sentence any word may follow "pull", so a plain one does not count.
-func (c command) image() string {
-	name, quoted := nameAt(c.operand)
-	if c.pulls() && name != "" && !strings.ContainsAny(name, "$<") && (c.typed || quoted || looksLikeImage(name)) {
-		return name
-	}
-	return ""
-}
-
-// findCommand reads the message's first command that is typed or pulls.
-func (m Message) findCommand() command {
-	const longest = 1 << 10
+// findCommand returns the message's pull or, failing that, its last push or login.
+func (m Message) findCommand() (found command) {
+	const mostCalls = 8
+	calls := 0
 	for i, w := range m.words {
-		rest := m.Text[w.end:]
-		if !m.isImageTool(w) || !strings.HasPrefix(rest, " ") {
+		if !m.isImageTool(w) || !strings.HasPrefix(m.Text[w.end:], " ") {
 			continue
 		}
-		c := parseArguments(rest[:min(len(rest), longest)])
-		// A log or a CI system may put a prefix of its own before the prompt.
-		c.typed = i < m.output || strings.HasSuffix(m.Text[:w.start], "$ ")
-		if i < m.output && strings.Count(m.Text[:m.words[m.output-1].end], " pull ") > 1 {
-			c.operand = "" // the output may be of either pull
+		switch c := m.commandAt(i); {
+		case found.verb != "pull" && c.verb != "":
+			found = c
+		case c.verb == "pull" && c.typed && c.image != found.image:
+			found.image = "" // the output may be of either
 		}
-		if c.typed || c.pulls() {
-			return c
+		if calls++; calls == mostCalls {
+			break
 		}
 	}
-	return command{}
+	return found
 }
 
 func (m Message) isImageTool(w word) bool {
@@ -67,27 +54,69 @@ func (m Message) isImageTool(w word) bool {
 	return slices.Contains(toolTerms, w.term)
 }
 
-func parseArguments(text string) (c command) {
-	isValue := false
-	for argument := range strings.FieldsSeq(text) {
-		switch {
-		case argument == `\`:
-		case isValue || argument[0] == '-':
-			isValue = !isValue && slices.Contains(valueFlags, argument)
-		case c.verb != "":
-			c.operand = argument
-			return c
-		case argument != "image" && argument != "images" && argument != "i":
-			c.verb = argument
-		}
+// commandAt reads the call of the tool that word i names.
+func (m Message) commandAt(i int) command {
+	tool, end := m.words[i], len(m.Text)
+	if i < m.output && m.output < len(m.words) {
+		end = m.words[m.output].start
+	}
+	verb, rest := cutVerb(arguments(m.Text[tool.end:end]))
+	// A log or a CI system may put a prefix of its own before the prompt.
+	c := command{verb: verb, typed: i < m.output || strings.HasSuffix(m.Text[:tool.start], "$ ")}
+	name, quoted := nameAt(operand(rest))
+	if verb == "pull" && name != "" && !strings.ContainsAny(name, "$<") && (c.typed || quoted || looksLikeImage(name)) {
+		c.image = name
 	}
 	return c
+}
+
+// arguments returns the words of a call, up to the shell's next operator.
+func arguments(text string) (args []string) {
+	const most = 24
+	for arg := range strings.FieldsSeq(text) {
+		if strings.ContainsAny(arg[:1], "&|;#") || strings.Contains(arg, ">") || len(args) == most {
+			break
+		}
+		if args = append(args, strings.TrimSuffix(arg, ";")); strings.HasSuffix(arg, ";") {
+			break
+		}
+	}
+	return args
+}
+
+// mayBeValue reports whether argument i follows a flag that may take it.
+func mayBeValue(args []string, i int) bool {
+	return i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=")
+}
+
+func cutVerb(args []string) (verb string, rest []string) {
+	for i, arg := range args {
+		switch {
+		case arg == "pull", arg == "push", arg == "login":
+			return arg, args[i+1:]
+		case arg == "image", arg == "images", arg == "i", strings.HasPrefix(arg, "-"), mayBeValue(args, i):
+		default:
+			return "", nil
+		}
+	}
+	return "", nil
+}
+
+// operand returns the first argument that is neither a flag nor a flag's value.
+func operand(args []string) string {
+	for i, arg := range args {
+		isValue := mayBeValue(args, i) && (slices.Contains(misleadingFlags, args[i-1]) || !looksLikeImage(arg) && i < len(args)-1)
+		if !isValue && !strings.HasPrefix(arg, "-") && arg != `\` {
+			return arg
+		}
+	}
+	return ""
 }
 
 // cutCommandLine parts a typed command from its output, whose first word would otherwise pass for the rest of a name.
 func cutCommandLine(text string) (commandLine, output string) {
 	const narrowestTerminal = 80
-	if !shell.HasPrompt(text) {
+	if !isTyped(text) {
 		return "", text
 	}
 	for rest := text; ; {
@@ -99,4 +128,18 @@ func cutCommandLine(text string) (commandLine, output string) {
 		}
 		rest = after
 	}
+}
+
+// isTyped reports whether text starts with a command. "# " starts comments and headings too,
+// so what follows that must have a path or a flag, or be a short call of a known tool.
+func isTyped(text string) bool {
+	commandLine, found := shell.CutPrompt(text)
+	if !found || !strings.HasPrefix(strings.TrimLeft(text, " "), "#") {
+		return found
+	}
+	const longestPlainCall = 3 // docker pull nginx
+	commandLine, _, _ = strings.Cut(commandLine, "\n")
+	program, _, _ := strings.Cut(commandLine, " ")
+	return strings.Contains(commandLine, "/") || strings.Contains(commandLine, " -") ||
+		slices.Contains(imageTools, program) && len(arguments(commandLine)) <= longestPlainCall
 }

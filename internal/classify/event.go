@@ -93,8 +93,8 @@ func (m Message) Event() (Event, bool) {
 		return event, true
 	}
 	// Any other command may pull too, and what it pulls is not the image of the one before.
-	if m.command.verb != "" {
-		return Event{Kind: PullStarted, Image: m.command.image()}, true
+	if m.command.verb == "pull" || m.output > 0 {
+		return Event{Kind: PullStarted, Image: m.command.image}, true
 	}
 	if slices.ContainsFunc(m.words, func(w word) bool { return w.term == pull }) {
 		if image := m.likelyImage(); image != "" {

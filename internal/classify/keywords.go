@@ -6,7 +6,7 @@ import "slices"
 // least one. Each has seven bytes or more, for a fast scan. They are as narrow as they
 // can be, because a healthy node says "pull", "image" and "manifest" all day.
 func Keywords() []string {
-	return slices.Concat(wrapperKeywords, paddedKeywords(), commandKeywords(), reasonKeywords, eventKeywords)
+	return slices.Concat(wrapperKeywords, paddedKeywords(), reasonKeywords, eventKeywords)
 }
 
 // paddedKeywords lengthens two that are too short by each character that can stand beside them:
@@ -15,19 +15,6 @@ func paddedKeywords() []string {
 	keywords := []string{" pull -"}
 	for _, c := range "abcdefghijklmnopqrstuvwxyz0123456789" {
 		keywords = append(keywords, string(c)+"/v2/: ", " pull "+string(c))
-	}
-	return keywords
-}
-
-// commandKeywords find any call of a tool that handles images. That of ctr, whose name is too short, is found only if it pulls.
-func commandKeywords() []string {
-	var keywords []string
-	for _, tool := range imageTools {
-		for _, before := range []string{"$ ", "# ", "% ", "+ ", "sudo "} {
-			if tool != "ctr" {
-				keywords = append(keywords, before+tool)
-			}
-		}
 	}
 	return keywords
 }
@@ -63,5 +50,5 @@ var eventKeywords = []string{
 	"successfully pulled", "pulled image:", "returns image reference", "already present on machine", "newer image for",
 	"image is up to date", "returns sandbox id", "ran pod sandbox", "pod startup duration", "containerstarted",
 	"removing image", "removeimage", "imagedelete",
-	"push refers", "docker push", "podman push", "docker login", "podman login", "login succeeded",
+	"push refers", "docker push", "podman push", "docker login", "podman login", "login succeeded", "$ docker", "$ podman",
 }

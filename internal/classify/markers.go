@@ -191,7 +191,8 @@ func (m *Message) mark() {
 			m.voice = KubeletPull
 		}
 	}
-	if _, rest, found := strings.Cut(m.Text, "ailed to pull "); found && !m.traits.has(failed) && namesAnImage(rest) {
+	// Anything can be pulled, but little else has a tag.
+	if _, rest, found := strings.Cut(m.Text, "ailed to pull "); found && !m.traits.has(failed) && namesTaggedImage(rest) {
 		m.traits |= pulling
 	}
 	// Docker's name for the file that it downloads a layer to, and its route for a pull.

@@ -36,8 +36,8 @@ func (m Message) image() string {
 			}
 		}
 	}
-	if name := m.command.image(); name != "" {
-		return name
+	if m.command.image != "" {
+		return m.command.image
 	}
 	for at, lead := range leads.find(m.words) {
 		name, quoted := nameAt(m.Text[m.words[at.to-1].end:])
@@ -111,12 +111,12 @@ func nameAt(text string) (name string, quoted bool) {
 	return strings.TrimPrefix(strings.TrimRight(text, ":."), "docker://"), false
 }
 
-// namesAnImage tells an image from the other things that are pulled, such as host:9100 or origin:main, by its path or its version.
-func namesAnImage(text string) bool {
+// namesTaggedImage reports whether text starts with a name and a tag, and not with a host and a port.
+func namesTaggedImage(text string) bool {
 	name, _ := nameAt(text)
 	_, err := imageref.Parse(name)
-	_, tag, tagged := strings.Cut(name, ":")
-	return err == nil && tagged && (strings.Contains(name, "/") || strings.Contains(tag, ".") || tag == "latest")
+	repository, _, tagged := strings.Cut(name, ":")
+	return err == nil && tagged && (strings.Contains(name, "/") || !strings.Contains(repository, "."))
 }
 
 func looksLikeImage(name string) bool {

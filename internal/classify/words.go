@@ -111,7 +111,7 @@ func isQuotedName(text string, w word) bool {
 		!slices.ContainsFunc(beforeErrors, func(lead string) bool { return strings.HasSuffix(before, lead) })
 }
 
-var beforeErrors = []string{`err="`, `error="`, `: "`, `":"`, `reason "`, `status "`, `state "`}
+var beforeErrors = []string{`err="`, `error="`, `: "`, `":"`}
 
 // firstAt returns the index of the first word that starts at or after offset.
 func firstAt(words []word, offset int) int {

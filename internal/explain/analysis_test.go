@@ -65,12 +65,14 @@ func TestAPushOrLoginIsNoPull(t *testing.T) {
 	const refusal = `Error response from daemon: Get "https://r.example/v2/": unauthorized: incorrect username or password` + "\n"
 	for text, want := range map[string]int{
 		refusal: 1,
-		"$ docker login r.example\nUsername: me\n" + refusal:                       0,
-		"The push refers to repository [r.example/a]\n\nno basic auth credentials": 0,
-		"$ docker login r.example\nLogin Succeeded\n\n" + refusal:                  1,
-		"$ docker push r.example/a\n$ docker pull r.example/a\n" + refusal:         1,
-		"$ docker push r.example/a\n\nFailed to pull image \"a\": " + refusal:      1,
-		"I have run docker login, and still get:\n\n" + refusal:                    1,
+		"$ docker login r.example\nUsername: me\n" + refusal:                                0,
+		"The push refers to repository [r.example/a]\n\nno basic auth credentials":          0,
+		"$ docker login r.example\nLogin Succeeded\n\n" + refusal:                           1,
+		"+ docker login r.example\nWARNING! Stored unencrypted.\n+ ./deploy.sh\n" + refusal: 1,
+		"+ docker push r.example/a\n+ docker run r.example/b\ndocker: " + refusal:           1,
+		"$ docker push r.example/a\n$ docker pull r.example/a\n" + refusal:                  1,
+		"$ docker push r.example/a\n\nFailed to pull image \"a\": " + refusal:               1,
+		"I have run docker login, and still get:\n\n" + refusal:                             1,
 	} {
 		if got := explainText(t, text); len(got) != want {
 			t.Errorf("got %v, want %d findings:\n%s", summarise(got), want, text)

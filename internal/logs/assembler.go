@@ -20,6 +20,8 @@ type assembler struct {
 	kubectl  describeContext
 	// warned holds the kinds of damage already reported for this file.
 	warned []error
+	// sessionEnd is the last line at which a command matters for coming after one that did: it ends that one's output.
+	sessionEnd int
 
 	// The record being built, its first line, and its lines so far.
 	record Record
@@ -47,7 +49,8 @@ func (a *assembler) add(number int, raw []byte, wanted bool) bool {
 		a.warn(number, errCutJSON)
 	}
 	return a.take(number, l, func() bool {
-		return wanted || a.keywords.contains(raw) || l.decoded && a.keywords.contains([]byte(l.text))
+		return wanted || a.keywords.contains(raw) || l.decoded && a.keywords.contains([]byte(l.text)) ||
+			number <= a.sessionEnd && shell.HasPrompt(l.text)
 	})
 }
 
@@ -63,6 +66,9 @@ func (a *assembler) take(number int, l line, matters func() bool) bool {
 	}
 	if l.object != nil && a.emitObject(number, l.object, nil) {
 		return true
+	}
+	if !l.headed && shell.HasPrompt(l.text) {
+		a.sessionEnd = number + maxRecordLines
 	}
 	a.record = Record{Source: a.source, Line: number, Text: l.text, Time: l.time, Node: l.node, Program: l.program, Pod: l.pod}
 	if l.headed || a.kubectl.read(&a.record) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"regexp"
+
+	"github.com/surepull/surepull/internal/shell"
 )
 
 // readLines reads text a chunk at a time, numbering its lines from first.
@@ -69,6 +71,9 @@ func (f *file) scan(text []byte, line int) int {
 				// A last line with no end may be JSON that was cut off, which deserves a warning.
 				start = bytes.LastIndexByte(text, '\n') + 1
 			}
+			if prompt := firstPrompt(text[:start], f.lines.sessionEnd-line); prompt >= 0 {
+				start, wanted = prompt, true
+			}
 			line += bytes.Count(text[:start], newline)
 			if text = text[start:]; len(text) == 0 {
 				break
@@ -83,6 +88,21 @@ func (f *file) scan(text []byte, line int) int {
 		}
 	}
 	return line
+}
+
+// firstPrompt returns where the first command starts that stands within reach lines of the top of text, or -1.
+func firstPrompt(text []byte, reach int) int {
+	at := 0
+	for line := range bytes.Lines(text) {
+		if reach < 0 {
+			break
+		}
+		if shell.HasPrompt(string(line)) {
+			return at
+		}
+		at, reach = at+len(line), reach-1
+	}
+	return -1
 }
 
 // entryStart returns where the entry begins that the line at start is part of: in a
