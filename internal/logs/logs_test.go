@@ -200,6 +200,15 @@ func TestFormatsInEveryEncoding(t *testing.T) {
 	}
 }
 
+func TestANoBreakSpaceIsASpace(t *testing.T) {
+	log := logsToWrap["events"]
+	want, _ := read(strings.NewReader(log))
+	got, _ := read(strings.NewReader(strings.ReplaceAll(log, " ", "\u00a0")))
+	if diff := gocmp.Diff(want.records, got.records); diff != "" || len(got.records) == 0 {
+		t.Errorf("%d records:\n%s", len(got.records), diff)
+	}
+}
+
 func TestCutOffJSONGivesWhatCouldBeRead(t *testing.T) {
 	list := `{"items": [` + podJSON + "," + podJSON + "]}"
 	second := strings.LastIndex(list, `{`+"\n"+`  "kind"`)

@@ -135,7 +135,10 @@ func beginsEntry(text []byte) bool {
 
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)`)
 
-// plain removes colours, which can stand in the middle of a keyword, and makes every line end in \n.
+var noBreakSpace = []byte("\u00a0")
+
+// plain undoes what can stand in the middle of a keyword, a terminal's colours and a web page's
+// no-break spaces, and makes every line end in \n.
 func plain(text []byte) []byte {
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = bytes.ReplaceAll(text, []byte("\r\r\n"), newline)
@@ -144,6 +147,9 @@ func plain(text []byte) []byte {
 	}
 	if bytes.IndexByte(text, '\x1b') >= 0 {
 		text = colourCode.ReplaceAll(text, nil)
+	}
+	if bytes.IndexByte(text, noBreakSpace[0]) >= 0 {
+		text = bytes.ReplaceAll(text, noBreakSpace, []byte(" "))
 	}
 	return text
 }
