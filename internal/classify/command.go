@@ -115,14 +115,14 @@ func operand(args []string) string {
 
 // cutCommandLine parts a typed command from its output, whose first word would otherwise pass for the rest of a name.
 func cutCommandLine(text string) (commandLine, output string) {
-	const narrowestTerminal = 80
+	const usualTerminal = 80
 	if !isTyped(text) {
 		return "", text
 	}
 	for rest := text; ; {
 		line, after, _ := strings.Cut(rest, "\n")
 		next, _, _ := strings.Cut(after, "\n")
-		wrapped := len(line) >= narrowestTerminal && !strings.Contains(next, " ")
+		wrapped := len(line) >= usualTerminal && !strings.Contains(next, " ")
 		if after == "" || !wrapped && !strings.HasSuffix(line, `\`) {
 			return strings.ReplaceAll(text[:len(text)-len(rest)+len(line)], "\\\n", " "), after
 		}

@@ -70,9 +70,6 @@ var (
 
 // Event reports what a message that is no failure says happened.
 func (m Message) Event() (Event, bool) {
-	if m.command.pushesOrLogsIn() && !strings.Contains(m.Text, "Login Succeeded") {
-		return Event{Kind: PushOrLoginStarted}, true
-	}
 	for _, kind := range events.find(m.words) {
 		event := Event{Kind: kind}
 		switch kind {
@@ -91,6 +88,9 @@ func (m Message) Event() (Event, bool) {
 		default:
 		}
 		return event, true
+	}
+	if m.command.pushesOrLogsIn() {
+		return Event{Kind: PushOrLoginStarted}, true
 	}
 	// Any other command may pull too, and what it pulls is not the image of the one before.
 	if m.command.verb == "pull" || m.output > 0 {

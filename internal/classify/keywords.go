@@ -6,7 +6,7 @@ import "slices"
 // least one. Each has seven bytes or more, for a fast scan. They are as narrow as they
 // can be, because a healthy node says "pull", "image" and "manifest" all day.
 func Keywords() []string {
-	return slices.Concat(wrapperKeywords, paddedKeywords(), reasonKeywords, eventKeywords)
+	return slices.Concat(wrapperKeywords, paddedKeywords(), commandKeywords(), reasonKeywords, eventKeywords)
 }
 
 // paddedKeywords lengthens two that are too short by each character that can stand beside them:
@@ -15,6 +15,14 @@ func paddedKeywords() []string {
 	keywords := []string{" pull -"}
 	for _, c := range "abcdefghijklmnopqrstuvwxyz0123456789" {
 		keywords = append(keywords, string(c)+"/v2/: ", " pull "+string(c))
+	}
+	return keywords
+}
+
+func commandKeywords() []string {
+	var keywords []string
+	for _, tool := range imageTools {
+		keywords = append(keywords, tool+" pull", tool+" push", tool+" login")
 	}
 	return keywords
 }
@@ -46,9 +54,9 @@ var reasonKeywords = []string{
 }
 
 var eventKeywords = []string{
-	`pulling image "`, `pulling image \"`, "docker pull", "podman pull", "crictl pull", "for unknown type",
+	`pulling image "`, `pulling image \"`, "for unknown type",
 	"successfully pulled", "pulled image:", "returns image reference", "already present on machine", "newer image for",
 	"image is up to date", "returns sandbox id", "ran pod sandbox", "pod startup duration", "containerstarted",
 	"removing image", "removeimage", "imagedelete",
-	"push refers", "docker push", "podman push", "docker login", "podman login", "login succeeded", "$ docker", "$ podman",
+	"push refers", "login succeeded", "$ docker", "$ podman",
 }

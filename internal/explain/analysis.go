@@ -58,6 +58,9 @@ type start struct {
 	hearsay bool
 }
 
+// isKnown reports whether a program or a command said what began.
+func (s start) isKnown() bool { return !s.hearsay && (s.image != "" || s.notPull) }
+
 func (s start) within(lines int, r logs.Record) bool {
 	return r.Source == s.source && (r.Node == s.node || r.Node == "" || s.node == "") && r.Line <= s.line+lines
 }
@@ -108,7 +111,7 @@ func (a *Analysis) addEvent(event classify.Event, r logs.Record, text string) {
 			a.imageOfPod.putIfAbsent(strings.Clone(r.Pod), strings.Clone(event.Image))
 		}
 	case classify.PullSpokenOf:
-		if last := a.lastStart; last.hearsay || last.image == "" && !last.notPull || !last.within(contextReach, r) {
+		if !a.lastStart.isKnown() || !a.lastStart.within(contextReach, r) {
 			a.lastStart = start{image: event.Image, source: r.Source, node: r.Node, line: r.Line, hearsay: true}
 		}
 	case classify.PushOrLoginStarted:

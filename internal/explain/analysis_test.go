@@ -66,6 +66,7 @@ func TestAPushOrLoginIsNoPull(t *testing.T) {
 	for text, want := range map[string]int{
 		refusal: 1,
 		"$ docker login r.example\nUsername: me\n" + refusal:                                0,
+		"[root@n1 ~]# nerdctl login r.example\n" + refusal:                                  0,
 		"The push refers to repository [r.example/a]\n\nno basic auth credentials":          0,
 		"$ docker login r.example\nLogin Succeeded\n\n" + refusal:                           1,
 		"+ docker login r.example\nWARNING! Stored unencrypted.\n+ ./deploy.sh\n" + refusal: 1,

@@ -178,7 +178,7 @@ func endsMidSentence(text string) bool {
 
 // startsRow recognises the start of something new in a terminal or a chat.
 func startsRow(text string) bool {
-	for _, prefix := range []string{"$ ", "# ", "% ", "```", "---", "===", "INFO", "WARN", "ERRO", "FATA", "DEBU", "Error from server"} {
+	for _, prefix := range []string{"# ", "```", "---", "===", "INFO", "WARN", "ERRO", "FATA", "DEBU", "Error from server"} {
 		if strings.HasPrefix(text, prefix) {
 			return true
 		}

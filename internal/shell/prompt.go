@@ -10,16 +10,16 @@ var prompt = regexp.MustCompile(`^ *(?:\(\S+\) )?(?:` +
 	`[\w.-]+@[\w.-]+(?::\S*| \S+)? ?[$#%]|` + // me@node:~$
 	`(?:[~/]\S* ?|(?:ba)?sh-[\d.]+)[$#]|` + // /srv #, bash-5.2#
 	`PS [A-Z]:\S*>` +
-	`) +[a-z./]`)
+	`) +([a-z./]|[A-Z_]+=)`)
 
 // CutPrompt returns the command that follows a shell's prompt, if line starts with one.
 func CutPrompt(line string) (command string, found bool) {
 	const longest = 120
-	at := prompt.FindStringIndex(line[:min(len(line), longest)])
+	at := prompt.FindStringSubmatchIndex(line[:min(len(line), longest)])
 	if at == nil {
 		return "", false
 	}
-	return line[at[1]-1:], true
+	return line[at[2]:], true
 }
 
 // HasPrompt reports whether line starts with a shell's prompt.

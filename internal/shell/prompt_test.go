@@ -16,6 +16,9 @@ func TestCutPrompt(t *testing.T) {
 			t.Errorf("after %q: got %q, %t", prompt, got, found)
 		}
 	}
+	if got, _ := shell.CutPrompt("$ AWS_PROFILE=ci make"); got != "AWS_PROFILE=ci make" {
+		t.Errorf("with a variable: got %q", got)
+	}
 	for _, line := range []string{"", "$", "# Heading", "it costs 5 $ a month", "50% done", "r.example/a@sha256:12 # pinned", "[INFO] # of pulls"} {
 		if shell.HasPrompt(line) {
 			t.Errorf("found a prompt in %q", line)
